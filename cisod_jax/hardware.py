@@ -1,0 +1,61 @@
+"""What this machine computes fastest, and how work is spread over its devices."""
+
+import ctypes
+import platform
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+from jax.sharding import AxisType, NamedSharding, PartitionSpec
+from jax.typing import DTypeLike
+
+from cisod_jax.errors import InputError
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
+
+
+def keep_freed_memory() -> None:
+    """Stops glibc from returning XLA's scratch buffer to the kernel, which faults it in again at every step.
+
+    It acts on the whole process and must run before JAX starts its threads, so only programs call it.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, -1)
+
+
+def operand_dtype(precision: str) -> DTypeLike:
+    """The type of the operands of convolutions. Sums, parameters and statistics are always float32."""
+    if precision == "auto":
+        return jnp.bfloat16 if _gains_from_bfloat16() else jnp.float32
+    if precision not in ("float32", "bfloat16"):
+        raise InputError(f"precision must be auto, float32 or bfloat16, not {precision!r}")
+    return jnp.dtype(precision)
+
+
+def _gains_from_bfloat16() -> bool:
+    device = jax.local_devices()[0]
+    if device.platform == "cpu":
+        cpuinfo = Path("/proc/cpuinfo")
+        return cpuinfo.exists() and "avx512_bf16" in cpuinfo.read_text()
+    return device.platform == "tpu" or float(getattr(device, "compute_capability", 0)) >= 8
+
+
+def describe_devices(precision: str) -> str:
+    return f"{jax.device_count()} x {jax.devices()[0].device_kind}, {jnp.dtype(operand_dtype(precision)).name}"
+
+
+def shardings() -> tuple[NamedSharding, NamedSharding]:
+    """For data parallelism over all devices: a copy on each, and a split along the batch."""
+    mesh = jax.make_mesh((jax.device_count(),), ("batch",), axis_types=(AxisType.Auto,))
+    return NamedSharding(mesh, PartitionSpec()), NamedSharding(mesh, PartitionSpec("batch"))
+
+
+def check_batch_size(batch_size: int) -> None:
+    if batch_size % jax.device_count():
+        raise InputError(
+            f"a batch of {batch_size} does not divide over {jax.device_count()} devices; "
+            f"set --config.batch_size to a multiple of {jax.device_count()}"
+        )

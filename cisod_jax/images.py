@@ -1,0 +1,132 @@
+"""The only decoder of picture files: photos, masks and saliency maps, however they were saved."""
+
+import io
+import os
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Bool, UInt8
+from PIL import Image, ImageOps
+
+from cisod_jax.errors import InputError
+from cisod_jax.files import write_whole
+
+Photo = UInt8[np.ndarray, "height width 3"]
+Grey = UInt8[np.ndarray, "height width"]
+Mask = Bool[np.ndarray, "height width"]
+Source = str | os.PathLike[str] | Image.Image | np.ndarray
+
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".avif", ".ppm", ".pgm"}
+)
+_MOST_LABELS = 16  # A mask with no value this high numbers its objects, rather than drawing them in white.
+
+
+def is_hidden(path: Path) -> bool:
+    return path.name.startswith(".") or path.name == "__MACOSX"
+
+
+def find_pictures(folder: Path) -> list[Path]:
+    """Every picture below `folder`, sorted, without the hidden files that archives bring."""
+    found: list[Path] = []
+    for path in sorted(folder.iterdir()):
+        if is_hidden(path):
+            continue
+        if path.is_dir():
+            if not folder.resolve().is_relative_to(path.resolve()):  # A link may point back up the tree.
+                found += find_pictures(path)
+        elif path.suffix.lower() in SUFFIXES:
+            found.append(path)
+    return found
+
+
+def read_photo(source: Source) -> Photo:
+    """Upright 8-bit RGB. Transparent parts become white."""
+    image = _open(source)
+    if _is_deep(image):
+        image = Image.fromarray(_eight_bits(np.asarray(image)))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image.convert("RGB"))
+
+
+def read_mask(source: Source) -> Mask:
+    """Foreground is grey above 128, any bright colour, or any label but 0."""
+    image = _open(source)
+    values = _grey_levels(image) if _is_deep(image) or image.mode in ("1", "L") else _colour_mask_levels(image)
+    return values > (0 if values.min() == 0 and values.max() < _MOST_LABELS else 128)
+
+
+def read_map(source: Source) -> Grey:
+    return _grey_levels(_open(source))
+
+
+def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Bilinear with half-pixel centres, antialiased when it shrinks."""
+    if pixels.shape[:2] == (height, width):
+        return pixels
+    return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.BILINEAR))
+
+
+def to_grey(probabilities: np.ndarray) -> Grey:
+    return np.rint(probabilities * np.float32(255)).astype(np.uint8)
+
+
+def write_png(path: Path, pixels: np.ndarray) -> None:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "PNG", compress_level=1)
+    write_whole(path, buffer.getvalue())
+
+
+def _open(source: Source) -> Image.Image:
+    if isinstance(source, Image.Image):
+        return ImageOps.exif_transpose(source)
+    if not isinstance(source, str | os.PathLike):
+        return _from_array(np.asarray(source))
+    try:
+        with Image.open(source) as image:
+            image.load()
+            return ImageOps.exif_transpose(image)
+    except Image.UnidentifiedImageError:
+        raise InputError(f"{source} is not a picture that can be read") from None
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"{source} cannot be read: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _from_array(pixels: np.ndarray) -> Image.Image:
+    if pixels.ndim == 3 and pixels.shape[2] == 1:
+        pixels = pixels[..., 0]
+    if not pixels.size or not (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (3, 4))):
+        raise InputError(f"a picture has shape (height, width) or (height, width, 3 or 4), not {pixels.shape}")
+    return Image.fromarray(_eight_bits(pixels))
+
+
+def _is_deep(image: Image.Image) -> bool:
+    return image.mode.startswith(("I", "F"))
+
+
+def _eight_bits(pixels: np.ndarray) -> np.ndarray:
+    """Floats span 0..1. Wide integers span 0..65535, unless all of them fit in 8 bits."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    low, high = pixels.min(), pixels.max()
+    full = 1 if pixels.dtype.kind not in "iu" else 255 if high <= 255 else 65535
+    if not (low >= -1e-3 and high <= full + 1e-3):
+        raise InputError(f"{pixels.dtype} pixels must lie in 0..{full}, but these span {low}..{high}")
+    return to_grey(pixels.astype(np.float32) / full)
+
+
+def _grey_levels(image: Image.Image) -> Grey:
+    return _eight_bits(np.asarray(image if _is_deep(image) else image.convert("L")))
+
+
+def _colour_mask_levels(image: Image.Image) -> Grey:
+    rgba = np.asarray(image.convert("RGBA"))
+    red, green, blue, alpha = np.moveaxis(rgba, -1, 0)
+    brightest = np.maximum(np.maximum(red, green), blue)
+    if alpha.min() == 0 and alpha.max() > 0:  # What is opaque is the object, unless it is itself a mask.
+        ink = brightest[alpha > 128]
+        is_white_on_black = (ink == 0).any() and (ink == 255).any() and np.isin(ink, (0, 255)).mean() > 0.9
+        return np.minimum(brightest, alpha) if is_white_on_black else alpha
+    colourful = np.abs(red.astype(np.int16) - green) + np.abs(green.astype(np.int16) - blue) >= 128
+    return np.where(colourful, np.uint8(255), brightest)

@@ -1,0 +1,1 @@
+"""Flax linen modules. Submodule names are the checkpoint format."""

@@ -1,0 +1,66 @@
+"""The layers that every network here is built from."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array
+
+from cisod_jax.ops import norm
+from cisod_jax.ops.conv import conv
+
+_MOMENTUM = 0.9
+# PyTorch's default: uniform within 1 / sqrt(fan_in).
+uniform_init = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
+
+
+class Conv(nn.Module):
+    """A square convolution with the parameters of `nn.Conv` and the padding of PyTorch."""
+
+    features: int
+    size: int = 1
+    stride: int = 1
+    use_bias: bool = True
+    dtype: DTypeLike = jnp.float32
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        kernel = self.param("kernel", uniform_init, (self.size, self.size, x.shape[-1], self.features))
+        x = conv(x, kernel, self.stride, self.dtype)
+        return x + self.param("bias", nn.initializers.zeros, (self.features,)) if self.use_bias else x
+
+
+class BatchNorm(nn.Module):
+    """PyTorch's BatchNorm, with the variables of `nn.BatchNorm` and a cheaper gradient."""
+
+    @nn.compact
+    def __call__(self, x: Array, train: bool) -> Array:
+        shape = x.shape[-1:]
+        scale = self.param("scale", nn.initializers.ones, shape)
+        bias = self.param("bias", nn.initializers.zeros, shape)
+        running_mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
+        running_variance = self.variable("batch_stats", "var", jnp.ones, shape)
+        if not train:
+            return norm.normalise(x, running_mean.value, running_variance.value, scale, bias)
+        mean, variance = norm.moments(x)
+        if not self.is_initializing():
+            count = x.size // x.shape[-1]
+            unbiased = variance * (count / max(count - 1, 1))
+            running_mean.value = _MOMENTUM * running_mean.value + (1 - _MOMENTUM) * mean
+            running_variance.value = _MOMENTUM * running_variance.value + (1 - _MOMENTUM) * unbiased
+        return norm.normalise_batch(x, mean, variance, scale, bias)
+
+
+class ConvNorm(nn.Module):
+    """Convolution, BatchNorm and, by default, ReLU."""
+
+    features: int
+    size: int = 1
+    stride: int = 1
+    relu: bool = True
+    dtype: DTypeLike = jnp.float32
+
+    @nn.compact
+    def __call__(self, x: Array, train: bool) -> Array:
+        x = Conv(self.features, self.size, self.stride, use_bias=False, dtype=self.dtype, name="conv")(x)
+        x = BatchNorm(name="norm")(x, train)
+        return nn.relu(x) if self.relu else x

@@ -1,0 +1,47 @@
+"""Pooling."""
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+
+def _maximum(x: Array) -> Array:
+    padded = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=-jnp.inf)
+    return lax.reduce_window(padded, -jnp.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), "VALID")
+
+
+@jax.custom_vjp
+def max_pool(x: Float[Array, "batch height width channels"]) -> Array:
+    """ResNet's 3x3 maximum at stride 2. XLA's own gradient of it is a serial loop on a CPU."""
+    return _maximum(x)
+
+
+def _forward(x: Array) -> tuple[Array, tuple[Array, Array]]:
+    pooled = _maximum(x)
+    return pooled, (x, pooled)
+
+
+def _backward(saved: tuple[Array, Array], grad: Array) -> tuple[Array]:
+    x, pooled = saved
+    batch, height, width, channels = x.shape
+    _, rows, columns, _ = pooled.shape
+    padded = jnp.pad(x, ((0, 0), (1, 1 + height % 2), (1, 1 + width % 2), (0, 0)), constant_values=-jnp.inf)
+    # Each window's gradient goes to its first maximum, as in PyTorch. Flat parts of a picture are full of ties.
+    winner = jnp.zeros(pooled.shape, jnp.int32)
+    for tap in reversed(range(9)):
+        i, j = divmod(tap, 3)
+        winner = jnp.where(padded[:, i : i + 2 * rows : 2, j : j + 2 * columns : 2] == pooled, tap, winner)
+    winner, grad = (jnp.pad(a, ((0, 0), (0, 1), (0, 1), (0, 0))) for a in (winner, grad))
+
+    def share(i: int, j: int) -> Array:
+        """What the pixels at tap (i, j) receive. Tap 0 of a window is the odd pixel of the cell before it."""
+        window = jnp.s_[:, (i == 0) : (i == 0) + rows, (j == 0) : (j == 0) + columns]
+        return jnp.where(winner[window] == 3 * i + j, grad[window], 0)
+
+    even = jnp.concatenate([share(1, 1), share(1, 0) + share(1, 2)], axis=-1)
+    odd = jnp.concatenate([share(0, 1) + share(2, 1), share(0, 0) + share(0, 2) + share(2, 0) + share(2, 2)], axis=-1)
+    return (jnp.stack([even, odd], axis=2).reshape(batch, 2 * rows, 2 * columns, channels)[:, :height, :width],)
+
+
+max_pool.defvjp(_forward, _backward)

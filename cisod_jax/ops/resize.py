@@ -1,0 +1,24 @@
+"""Linear filters that act on rows and columns separately, as two small matrix products."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+
+def separable(x: Float[Array, "batch height width channels"], vertical: np.ndarray, horizontal: np.ndarray) -> Array:
+    """Applies an (out, height) matrix down the columns and an (out, width) matrix along the rows."""
+    x = jnp.einsum("bhwc,yh->bywc", x, vertical.astype(np.float32), precision=lax.Precision.HIGHEST)
+    return jnp.einsum("bywc,xw->byxc", x, horizontal.astype(np.float32), precision=lax.Precision.HIGHEST)
+
+
+def resize(x: Float[Array, "batch height width channels"], size: tuple[int, ...], *, corners: bool = False) -> Array:
+    """PyTorch's bilinear `interpolate`: half-pixel centres or aligned `corners`, and no antialiasing."""
+    if x.shape[1:3] == size:
+        return x
+    return separable(x, _interpolation(x.shape[1], size[0], corners), _interpolation(x.shape[2], size[1], corners))
+
+
+def _interpolation(source: int, target: int, corners: bool) -> np.ndarray:
+    centres = np.linspace(0, source - 1, target) if corners else (np.arange(target) + 0.5) * source / target - 0.5
+    return np.maximum(0, 1 - np.abs(centres.clip(0, source - 1)[:, None] - np.arange(source)))

@@ -1,0 +1,76 @@
+"""The model folder: an orbax checkpoint of NumPy variables, and model.json, which says what they are."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax.traverse_util import flatten_dict
+from orbax.checkpoint import v1 as ocp
+
+from cisod_jax.errors import InputError, refuse_any
+from cisod_jax.files import write_json
+
+FORMAT_VERSION = 1
+_DESCRIPTION = "model.json"
+
+
+def is_model(folder: Path) -> bool:
+    return (folder / _DESCRIPTION).is_file()
+
+
+def save_model(folder: Path, description: dict[str, Any], variables: Mapping[str, Any]) -> None:
+    """The folder appears under its name only when it is whole."""
+    if folder.exists() and not is_model(folder) and any(folder.iterdir()):
+        raise InputError(f"{folder} holds other files than a model, and will not be replaced")
+    partial, replaced = (folder.absolute().with_name(f".{folder.name}.{state}") for state in ("partial", "replaced"))
+    for leftover in (partial, replaced):
+        shutil.rmtree(leftover, ignore_errors=True)
+    ocp.save_checkpointables(partial, {"variables": jax.tree.map(np.asarray, dict(variables))})
+    write_json(partial / _DESCRIPTION, {"format_version": FORMAT_VERSION, **description})
+    if folder.exists():
+        folder.rename(replaced)
+    partial.rename(folder)
+    shutil.rmtree(replaced, ignore_errors=True)
+
+
+def load_model(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The description and the variables of a model folder, or of the one inside a run or stage folder."""
+    found = next((candidate for candidate in (folder, folder / "model") if is_model(candidate)), None)
+    if found is None:
+        raise InputError(
+            f"{folder} is not a finished model: {f'it has no {_DESCRIPTION}' if folder.exists() else 'no such folder'}"
+        )
+    try:
+        description = json.loads((found / _DESCRIPTION).read_bytes())
+        if (version := description.pop("format_version")) > FORMAT_VERSION:
+            raise InputError(
+                f"{found} has format {version}, but this cisod_jax reads up to {FORMAT_VERSION}; upgrade it"
+            )
+        return description, ocp.load_checkpointables(found.absolute())["variables"]
+    except InputError:
+        raise
+    except Exception as error:  # orbax reports damage as a bare Exception.
+        raise InputError(f"the model in {found} is damaged: {str(error).partition(chr(10))[0][:200]}") from error
+
+
+def check_shapes(source: object, found: Mapping[str, Any], expected: Mapping[str, Any]) -> None:
+    """Flax ignores surplus variables and finds missing ones late, so every tree from a file is compared first."""
+    have, want = ({key: x.shape for key, x in flatten_dict(tree, sep="/").items()} for tree in (found, expected))
+    problems = [
+        f"{key}: {have.get(key, 'missing')}, but the network has {want.get(key, 'no such tensor')}"
+        for key in sorted(have.keys() | want.keys())
+        if have.get(key) != want.get(key)
+    ]
+    refuse_any(f"{source} does not fit the network", problems)
+
+
+def digest(variables: Mapping[str, Any]) -> str:
+    state = hashlib.sha256()
+    for leaf in jax.tree.leaves(variables):
+        state.update(np.ascontiguousarray(leaf).data)
+    return state.hexdigest()[:16]
