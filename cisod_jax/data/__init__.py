@@ -1,0 +1,1 @@
+"""Folders, codecs, the TFDS cache and the grain pipeline."""

@@ -1,0 +1,57 @@
+"""Training batches through grain, and the images held out of them."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+
+import grain
+import numpy as np
+
+from cisod_jax.data.samples import DataSet, Sample
+from cisod_jax.errors import InputError
+
+
+class Subset:
+    """Chosen samples of one or more data sets, as one."""
+
+    def __init__(self, name: str, members: list[tuple[DataSet, int]], levels: tuple[str, ...]) -> None:
+        self.name, self.levels, self._members = name, levels, members
+        self.names = [source.names[index] for source, index in members]
+
+    def read(self, index: int, levels: Sequence[str]) -> Sample:
+        source, position = self._members[index]
+        return source.read(position, levels)
+
+
+def hold_out(sets: Sequence[DataSet], most: int) -> tuple[Subset, Subset]:
+    """Training and validation images. The latter are at most a tenth of all.
+
+    Names alone decide, so every seed holds out the same images and a reused teacher has seen none of them.
+    """
+    members = [(source, index) for source in sets for index in range(len(source.names))]
+    members.sort(key=lambda member: hashlib.sha256(member[0].names[member[1]].encode(errors="replace")).digest())
+    held = min(most, len(members) // 10)
+    return Subset("training", members[held:], sets[0].levels), Subset("validation", members[:held], sets[0].levels)
+
+
+def count_steps(data: DataSet, epochs: float, batch_size: int) -> int:
+    if len(data.names) < batch_size:
+        raise InputError(
+            f"{len(data.names)} training images do not fill a batch of {batch_size}; lower --config.batch_size"
+        )
+    return max(1, round(epochs * len(data.names) / batch_size))
+
+
+def batches(
+    data: DataSet, levels: Sequence[str], batch_size: int, seed: int, start: int, stop: int
+) -> Iterator[dict[str, np.ndarray]]:
+    """Steps `start` to `stop`: "mask" and each level, as uint8. A step's batch never depends on `start`."""
+
+    def read_and_flip(index: int, generator: np.random.Generator) -> dict[str, np.ndarray]:
+        sample = data.read(index, levels)
+        direction = -1 if generator.random() < 0.5 else 1
+        return {key: pixels[:, ::direction] for key, pixels in {"mask": sample.mask, **sample.photos}.items()}
+
+    epochs = -(-stop * batch_size // len(data.names))
+    samples = grain.MapDataset.range(len(data.names)).seed(seed).shuffle().repeat(epochs).random_map(read_and_flip)
+    steps = samples.batch(batch_size, drop_remainder=True)[start:stop]
+    yield from steps.to_iter_dataset(grain.ReadOptions(num_threads=8, prefetch_buffer_size=8))

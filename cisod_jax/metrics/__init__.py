@@ -1,0 +1,1 @@
+"""The measures of salient object detection, in NumPy."""
