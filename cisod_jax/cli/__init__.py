@@ -1,0 +1,34 @@
+"""The command line: the only place that reads flags or the environment. Commands import their work when they run."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from cisod_jax.cli import evaluate, predict, train
+from cisod_jax.errors import InputError
+
+_COMMANDS = {"train": train, "predict": predict, "evaluate": evaluate}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        prog="cisod", description="Salient object detection. The default command is train."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, command in _COMMANDS.items():
+        command.add_arguments(
+            commands.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
+        )
+
+    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if arguments[0].startswith("-") and arguments[0] not in ("-h", "--help"):
+        arguments.insert(0, "train")
+    if arguments[0] == "train":
+        arguments = train.gather_overrides(arguments)
+    options = parser.parse_args(arguments)
+    try:
+        _COMMANDS[options.command].run(options)
+    except (InputError, OSError) as error:
+        parser.exit(1, f"error: {error}\n")
+    except KeyboardInterrupt as interrupt:
+        parser.exit(130, f"stopped: {interrupt}\n" if interrupt.args else "stopped\n")

@@ -1,0 +1,40 @@
+"""Flags and start-up that the commands share."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cisod_jax.data.sources import Sources
+
+
+def cache_folder() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "cisod_jax"
+    return Path(os.environ.get("CISOD_CACHE") or default).expanduser()
+
+
+def sources() -> Sources:
+    from cisod_jax.data.sources import DUTS_URL, Sources
+
+    return Sources(cache_folder() / "data", os.environ.get("CISOD_DUTS_URL") or DUTS_URL)
+
+
+def add_precision(parser: argparse.ArgumentParser) -> None:
+    text = "of the network's products (default: bfloat16 where the hardware gains from it)"
+    parser.add_argument("--precision", choices=("auto", "float32", "bfloat16"), default="auto", help=text)
+
+
+def start_jax(precision: str) -> None:
+    """Tunes the process, and names the device so that a GPU left unused is noticed."""
+    import jax
+
+    from cisod_jax import hardware
+
+    hardware.keep_freed_memory()
+    jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
+    logging.getLogger("absl").setLevel(logging.ERROR)  # TFDS and orbax warn of things that users cannot change.
+    print(f"Device: {hardware.describe_devices(precision)}", flush=True)

@@ -1,0 +1,1 @@
+"""Scoring detectors and folders of maps, and presenting the scores."""

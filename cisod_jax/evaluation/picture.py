@@ -1,0 +1,33 @@
+"""A sheet of photos, masks and predictions to look at."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from cisod_jax import images
+from cisod_jax.data.samples import DataSet
+from cisod_jax.inference.detector import Detector
+
+_ROWS, _CELL, _GAP, _HEADER = 6, 144, 4, 22
+
+
+def prediction_sheet(detectors: Mapping[str, Detector], data: DataSet, levels: Sequence[str]) -> images.Photo:
+    """A row for each of a few evenly spaced images: the mask, then at each level the photo and every map."""
+    chosen = np.unique(np.linspace(0, len(data.names) - 1, _ROWS).astype(int))
+    samples = [data.read(int(index), levels) for index in chosen]
+    columns = [("mask", [sample.mask for sample in samples])]
+    for level in levels:
+        photos = [sample.photos[level] for sample in samples]
+        columns.append((level, photos))
+        for name, detector in detectors.items():
+            columns.append((name, [images.to_grey(x) for x in detector.run(map(detector.shrink, photos))]))
+
+    pitch = _CELL + _GAP
+    sheet = Image.new("RGB", (len(columns) * pitch + _GAP, len(samples) * pitch + _HEADER), "white")
+    for column, (title, cells) in enumerate(columns):
+        left = _GAP + column * pitch
+        ImageDraw.Draw(sheet).text((left, _GAP), title, "black", font_size=13)
+        for row, cell in enumerate(cells):
+            sheet.paste(Image.fromarray(images.resize(cell, _CELL, _CELL)), (left, _HEADER + row * pitch))
+    return np.asarray(sheet)

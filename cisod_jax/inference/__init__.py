@@ -1,0 +1,1 @@
+"""Loading a finished model and predicting with it."""

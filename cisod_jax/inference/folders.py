@@ -1,0 +1,66 @@
+"""Saliency maps for files and folders."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from cisod_jax import images
+from cisod_jax.errors import InputError, refuse_any
+from cisod_jax.files import map_threaded
+from cisod_jax.inference.detector import BATCH_SIZE, Detector
+
+
+def plan_outputs(inputs: Sequence[Path], out: Path) -> dict[Path, Path]:
+    """The map's path for each picture. Folders keep their subfolders. Refuses whatever would lose a file."""
+    refuse_any("there is no such file or folder", [str(path) for path in inputs if not path.exists()])
+    plan = {}
+    for given in inputs:
+        if not given.is_dir():
+            plan[given] = out / f"{given.stem}.png"
+            continue
+        if out.resolve().is_relative_to(given.resolve()):
+            raise InputError(f"--out {out} lies in the input folder {given}, where maps could overwrite photos")
+        plan |= {path: out / path.relative_to(given).with_suffix(".png") for path in images.find_pictures(given)}
+    if not plan:
+        raise InputError(f"there are no pictures in {', '.join(map(str, inputs))}")
+
+    writers = defaultdict(list)
+    for source, target in plan.items():
+        writers[str(target).casefold()].append(source)  # Many disks ignore case.
+    clashes = [f"{' and '.join(map(str, same))} -> {plan[same[0]]}" for same in writers.values() if len(same) > 1]
+    refuse_any("these maps would overwrite each other; rename the pictures or predict them apart", clashes)
+    sources = {source.resolve() for source in plan}
+    refuse_any(
+        "these inputs would be overwritten; choose another --out",
+        [str(t) for t in plan.values() if t.resolve() in sources],
+    )
+    return plan
+
+
+def write_maps(detector: Detector, plan: dict[Path, Path]) -> list[str]:
+    """Writes the map of every readable picture, and returns what is wrong with the others."""
+    problems: list[str] = []
+
+    def read(source: Path) -> tuple[images.Photo, tuple[int, ...], Path] | None:
+        try:
+            photo = images.read_photo(source)
+        except InputError as error:
+            problems.append(str(error))
+            return None
+        return detector.shrink(photo), photo.shape[:2], plan[source]
+
+    def write(job: tuple[np.ndarray, tuple[images.Photo, tuple[int, ...], Path]]) -> None:
+        probabilities, (_, size, target) = job
+        images.write_png(target, images.to_grey(images.resize(probabilities, *size)))
+
+    ahead, behind = itertools.tee(filter(None, map_threaded(read, plan)))
+    maps = detector.run((photo for photo, _, _ in ahead), BATCH_SIZE if len(plan) >= BATCH_SIZE else 1)
+    for _ in tqdm(
+        map_threaded(write, zip(maps, behind, strict=True)), "predicting", len(plan), unit="image", disable=None
+    ):
+        pass
+    return sorted(problems)

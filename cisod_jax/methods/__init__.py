@@ -1,0 +1,1 @@
+"""The papers, each as a short sequence of stages."""

@@ -1,0 +1,46 @@
+"""Checkpoints for resuming. They hold NumPy arrays, so a run resumes on any number of devices."""
+
+from pathlib import Path
+from typing import Self
+
+import jax
+import numpy as np
+from orbax.checkpoint import v1 as ocp
+
+from cisod_jax.errors import InputError
+from cisod_jax.training.stage import State
+
+_KEPT = 2
+
+
+class Checkpoints:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._checkpointer = ocp.training.Checkpointer(
+            folder.absolute(),
+            preservation_policy=ocp.training.preservation_policies.LatestN(_KEPT),
+            cleanup_tmp_directories=True,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._checkpointer.close()
+
+    def save(self, step: int, state: State) -> None:
+        leaves = {str(index): np.array(leaf) for index, leaf in enumerate(jax.tree.leaves(state))}
+        self._checkpointer.save_checkpointables(step, {"state": leaves}, force=True)
+
+    def restore(self, initial: State) -> tuple[int, State]:
+        """The newest step and its state, or 0 and `initial`."""
+        if self._checkpointer.latest is None:
+            return 0, initial
+        step, structure = self._checkpointer.latest.step, jax.tree.structure(initial)
+        try:
+            leaves = self._checkpointer.load_checkpointables(step)["state"]
+            return step, structure.unflatten(leaves[str(index)] for index in range(len(leaves)))
+        except Exception as error:  # orbax reports damage as a bare Exception.
+            raise InputError(
+                f"{self._folder / str(step)} is damaged; delete it to resume from the one before"
+            ) from error

@@ -1,0 +1,69 @@
+"""What the loop needs to know about a stage, and the step that follows from it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import optax
+from flax.traverse_util import flatten_dict, unflatten_dict
+from jaxtyping import Array
+
+from cisod_jax import hardware
+
+Variables = dict[str, Any]  # Nested as in Flax, with the collections at the top.
+Metrics = dict[str, Array]
+# (variables, constants, batch, key) -> (loss, (the variables that it changed itself, metrics))
+Loss = Callable[[Variables, Any, Any, Array], tuple[Array, tuple[Variables, Metrics]]]
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    steps: int
+    seed: int
+    initialise: Callable[[], Variables]
+    learns: Callable[[str], bool]  # By path, such as "params/head/kernel". No gradient is taken of the rest.
+    loss: Loss
+    optimizer: optax.GradientTransformation  # Sees a flat dictionary, keyed by path.
+    batches: Callable[[int], Iterator[Any]]  # From the given step to the last.
+    constants: Any = None  # Read-only arrays, such as the teacher.
+    validate: Callable[[Variables], tuple[dict[str, float], np.ndarray]] | None = None  # Scores and a picture.
+
+
+class State(NamedTuple):
+    """Everything that changes in training. With the step's number, it is all that resuming needs."""
+
+    learned: dict[str, Array]
+    other: dict[str, Array]
+    optimizer: optax.OptState
+
+    @property
+    def variables(self) -> Variables:
+        return unflatten_dict(self.learned | self.other, sep="/")
+
+
+def initial_state(stage: Stage) -> State:
+    flat = flatten_dict(stage.initialise(), sep="/")
+    learned = {path: value for path, value in flat.items() if stage.learns(path)}
+    other = {path: value for path, value in flat.items() if path not in learned}
+    return State(learned, other, jax.jit(stage.optimizer.init)(learned))
+
+
+def compile_step(stage: Stage) -> Callable[[State, Any, Any, int], tuple[State, Metrics]]:
+    """(state, constants, batch, step) -> (state, metrics). The batch is split over the devices; state is donated."""
+
+    def step(state: State, constants: Any, batch: Any, number: int) -> tuple[State, Metrics]:
+        key = jax.random.fold_in(jax.random.key(stage.seed), number)
+
+        def loss(learned: dict[str, Array]) -> tuple[Array, tuple[Variables, Metrics]]:
+            return stage.loss(state._replace(learned=learned).variables, constants, batch, key)
+
+        (value, (changed, metrics)), gradients = jax.value_and_grad(loss, has_aux=True)(state.learned)
+        updates, optimizer = stage.optimizer.update(gradients, state.optimizer, state.learned)
+        learned: Any = optax.apply_updates(state.learned, updates)
+        return State(learned, state.other | flatten_dict(changed, sep="/"), optimizer), {"loss": value, **metrics}
+
+    copied, split = hardware.shardings()
+    return jax.jit(step, in_shardings=(copied, copied, split, copied), out_shardings=copied, donate_argnums=0)

@@ -1,0 +1,84 @@
+"""Hybrid prior learning.
+
+    python main.py --config=configs/hpl.py --data DUTS-TR --test DUTS-TE       # the paper's recipe, for a GPU
+    python main.py --config=configs/hpl.py:cpu --data DUTS-TR --test DUTS-TE   # for two cores
+
+docs/results.md has costs and scores. docs/hpl.md has the overrides for the paper's ablations.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config(variant: str = "paper") -> ConfigDict:
+    if variant not in ("paper", "cpu"):
+        raise ValueError(f"there is no variant {variant!r}; choose paper or cpu")
+    schedule = {
+        "epochs": 100.0,
+        "learning_rate": 1e-4,
+        "backbone_learning_rate": 1e-4,
+        "warmup": 0.0,  # The share of the steps over which the rates rise. They then fall linearly to zero.
+        "frozen": (),  # Parts of the backbone that do not learn: stem, stage1, ..., stage4.
+    }
+    config = ConfigDict(
+        {
+            "method": "hpl",
+            "seed": 0,
+            "batch_size": 12,
+            "precision": "auto",  # Or float32 or bfloat16.
+            "weights": "timm/resnet50.tv_in1k",  # A Hugging Face id or a safetensors file. Empty for random weights.
+            "data": {
+                "size": 256,
+                "qps": (22, 27, 32, 37, 42),
+                "seed": 0,  # Draws the QP of each training image.
+                "validation_images": 300,  # Held out of training; never more than a tenth.
+            },
+            "model": {
+                "backbone": "resnet50",  # Or resnet18, with weights to match.
+                "width": 32,
+                "nodes": 32,
+                "connection": True,
+                "reasoning": "graph",  # Or cross_attention, concat or none.
+            },
+            "teacher": schedule,
+            "student": schedule | {"start": "weights"},  # Or teacher.
+            "priors": {
+                "enabled": True,  # False gives the control: compressed images and masks alone.
+                "alpha": 0.5,  # The weight of the relation priors.
+                "beta": 0.5,  # The weight of the location prior.
+                "levels": (2, 3, 4, 5),
+                "short_range": "ssim",  # Or mae, mse or none.
+                "long_range": True,
+                "relation_matrix": True,
+                "foreground_only": True,
+                "adaptation_width": 64,
+                "relation_width": 16,
+                "self_masking": {"probability": 0.1, "share": 0.5, "block": 16},
+            },
+            "every": {"log": 50, "validate": 850, "checkpoint": 850},  # Steps.
+        }
+    )
+    if variant == "cpu":
+        _for_two_cores(config)
+    return config
+
+
+def _for_two_cores(config: ConfigDict) -> None:
+    """Few epochs at high rates. The early layers hold few parameters but take a third of a step, so they stay fixed."""
+    config.batch_size = 8
+    config.teacher.update(epochs=2.5, learning_rate=2e-3, backbone_learning_rate=1e-4, warmup=0.05)
+    config.student.update(epochs=1.25, learning_rate=1e-3, backbone_learning_rate=5e-5, warmup=0.05, start="teacher")
+    config.teacher.frozen = config.student.frozen = ("stem", "stage1")
+    config.priors.levels = (3, 4, 5)  # F2 comes from frozen layers.
+    config.every.update(validate=1000, checkpoint=250)
+
+
+def shrink_for_demo(config: ConfigDict) -> None:
+    """Applied only when there is no --data. The demo downloads nothing."""
+    config.update(batch_size=8, weights="")
+    config.data.size = 96
+    config.model.backbone = "resnet18"
+    for stage in (config.teacher, config.student):
+        stage.update(epochs=4.0, learning_rate=3e-3, backbone_learning_rate=1e-3, warmup=0.1, frozen=())
+    config.student.update(epochs=3.0, start="teacher")
+    config.priors.self_masking.block = 8
+    config.every.update(log=25, validate=100, checkpoint=100)
