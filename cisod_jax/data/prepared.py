@@ -2,8 +2,10 @@
 
 import contextlib
 import dataclasses
+import functools
 import hashlib
 import io
+import itertools
 import json
 import zlib
 from collections.abc import Iterator, Sequence
@@ -22,6 +24,7 @@ from cisod_jax.errors import InputError, refuse_any
 from cisod_jax.files import map_threaded
 
 RANDOM_QP = "qp_random"
+_SHARD = 1000  # Samples. TFDS holds one shard in memory while it writes.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,8 +45,11 @@ class Preparation:
         return {RANDOM_QP: int(draw.choice(self.qps))}
 
 
-class CisodPairs(tfds.core.GeneratorBasedBuilder, skip_registration=True):
-    """Raw pixels of each clean image and mask, which cost nothing to decode, and an HEVC bitstream for each level."""
+class CisodPairs(tfds.core.ShardBasedBuilder):
+    """Raw pixels of each clean image and mask, which cost nothing to decode, and an HEVC bitstream for each level.
+
+    A GeneratorBasedBuilder would need TensorFlow as soon as the data outgrew a gigabyte.
+    """
 
     VERSION = tfds.core.Version("1.0.0")
 
@@ -60,10 +66,13 @@ class CisodPairs(tfds.core.GeneratorBasedBuilder, skip_registration=True):
             builder=self, features=tfds.features.FeaturesDict(features), disable_shuffling=True
         )
 
-    def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
-        return {"samples": self._generate_examples()}
+    def _shard_iterators_per_split(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
+        examples, count = enumerate(self._examples()), len(self._files.names)
+        # The last shard takes all that is left, and so meets the refusal of bad files.
+        lengths = [_SHARD] * ((count - 1) // _SHARD) + [None]
+        return {"samples": [functools.partial(itertools.islice, examples, length) for length in lengths]}
 
-    def _generate_examples(self) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
+    def _examples(self) -> Iterator[dict[str, np.ndarray]]:
         problems: list[str] = []
 
         def example(index: int) -> dict[str, np.ndarray] | None:
@@ -78,10 +87,8 @@ class CisodPairs(tfds.core.GeneratorBasedBuilder, skip_registration=True):
             return {CLEAN: photo, "mask": sample.mask, **bitstreams}
 
         count = len(self._files.names)
-        examples = tqdm(
-            map_threaded(example, range(count)), f"preparing {self._files.name}", count, unit="image", disable=None
-        )
-        yield from ((index, found) for index, found in enumerate(examples) if found)
+        examples = map_threaded(example, range(count))
+        yield from filter(None, tqdm(examples, f"preparing {self._files.name}", count, unit="image", disable=None))
         refuse_any(f"{self._files.name} has bad files", sorted(problems))
 
 

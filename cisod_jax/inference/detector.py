@@ -58,7 +58,7 @@ class Detector:
 
     def run(self, photos: Iterable[images.Photo], batch_size: int = BATCH_SIZE) -> Iterator[np.ndarray]:
         """Probabilities for a stream of photos, both at the input size. A short last batch is padded."""
-        stream, finished = iter(photos), ()
+        stream, finished = iter(photos), np.empty(0)
         while batch := list(itertools.islice(stream, batch_size)):
             running = _probabilities(
                 self.module, self.variables, np.stack(batch + batch[:1] * (batch_size - len(batch)))

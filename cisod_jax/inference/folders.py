@@ -23,7 +23,7 @@ def plan_outputs(inputs: Sequence[Path], out: Path) -> dict[Path, Path]:
             plan[given] = out / f"{given.stem}.png"
             continue
         if out.resolve().is_relative_to(given.resolve()):
-            raise InputError(f"--out {out} lies in the input folder {given}, where maps could overwrite photos")
+            raise InputError(f"--out {out} lies in the input folder {given}; choose one outside it")
         plan |= {path: out / path.relative_to(given).with_suffix(".png") for path in images.find_pictures(given)}
     if not plan:
         raise InputError(f"there are no pictures in {', '.join(map(str, inputs))}")
@@ -33,11 +33,13 @@ def plan_outputs(inputs: Sequence[Path], out: Path) -> dict[Path, Path]:
         writers[str(target).casefold()].append(source)  # Many disks ignore case.
     clashes = [f"{' and '.join(map(str, same))} -> {plan[same[0]]}" for same in writers.values() if len(same) > 1]
     refuse_any("these maps would overwrite each other; rename the pictures or predict them apart", clashes)
+    # Beside a photo, a PNG of the same name is more likely the user's own picture than an earlier map.
     sources = {source.resolve() for source in plan}
-    refuse_any(
-        "these inputs would be overwritten; choose another --out",
-        [str(t) for t in plan.values() if t.resolve() in sources],
-    )
+    folders = {source.parent.resolve() for source in plan}
+    at_risk = [
+        str(t) for t in plan.values() if t.exists() and (t.resolve() in sources or t.parent.resolve() in folders)
+    ]
+    refuse_any("these pictures would be overwritten; choose another --out", at_risk)
     return plan
 
 

@@ -47,5 +47,5 @@ class Scores:
         means = {name: total / self.images for name, total in self._sums.items()}
         for letter in "fe":
             curve = means.pop(f"{letter}_curve")
-            means |= {f"max_{letter}": np.max(curve), f"mean_{letter}": np.mean(curve)}
+            means |= {f"max_{letter}": float(np.max(curve)), f"mean_{letter}": float(np.mean(curve))}
         return {name: float(means[name]) for name in MEASURES}

@@ -45,4 +45,5 @@ normalise_batch.defvjp(_forward, _backward)
 
 def standardise(x: Float[Array, "batch height width channels"]) -> Array:
     """Zero mean and unit variance in each channel of each image."""
-    return jax.nn.standardize(x, axis=(1, 2), epsilon=EPSILON, algorithm="stable")
+    centred = x - x.mean((1, 2), keepdims=True)
+    return centred * lax.rsqrt((centred * centred).mean((1, 2), keepdims=True) + EPSILON)

@@ -39,7 +39,7 @@ class Checkpoints:
         step, structure = self._checkpointer.latest.step, jax.tree.structure(initial)
         try:
             leaves = self._checkpointer.load_checkpointables(step)["state"]
-            return step, structure.unflatten(leaves[str(index)] for index in range(len(leaves)))
+            return step, jax.tree.unflatten(structure, [leaves[str(index)] for index in range(len(leaves))])
         except Exception as error:  # orbax reports damage as a bare Exception.
             raise InputError(
                 f"{self._folder / str(step)} is damaged; delete it to resume from the one before"

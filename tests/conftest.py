@@ -1,0 +1,64 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from cisod_jax.cli import main
+from cisod_jax.data.scenes import write_scenes
+
+REPOSITORY = Path(__file__).parents[1]
+# The shipped config, shrunk.
+TINY_HPL = [
+    "--config=hpl",
+    "--config.weights=",
+    "--config.model.backbone=resnet18",
+    "--config.precision=float32",
+    "--config.batch_size=4",
+    "--config.data.size=64",
+    "--config.data.qps=27,42",
+    "--config.teacher.epochs=2",
+    "--config.teacher.learning_rate=3e-3",
+    "--config.student.epochs=2",
+    "--config.student.start=teacher",
+    "--config.priors.levels=2,5",
+    "--config.priors.self_masking.probability=0.5",
+    "--config.every.log=1",
+    "--config.every.checkpoint=5",
+]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["CISOD_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """30 labelled scenes, which no test may change."""
+    folder = tmp_path_factory.mktemp("data") / "scenes"
+    write_scenes(folder, 30, 80, seed=0)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def hpl_run(scenes, tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("runs") / "hpl"
+    cisod(*TINY_HPL, "--data", scenes, "--test", scenes, "--workdir", workdir)
+    return workdir
+
+
+def cisod(*arguments):
+    main([str(argument) for argument in arguments])
+
+
+@pytest.fixture
+def refusal(capsys):
+    """Runs a command that must fail, and gives what it told the user."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            cisod(*arguments)
+        assert stop.value.code
+        return capsys.readouterr().err
+
+    return run
