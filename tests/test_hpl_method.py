@@ -1,0 +1,80 @@
+"""The ablations in docs/hpl.md, and what the student may and may not change."""
+
+import re
+from types import SimpleNamespace
+
+import jax
+import numpy as np
+import pytest
+from conftest import REPOSITORY
+
+import cisod_jax
+from cisod_jax.cli.config import load_config
+from cisod_jax.data.scenes import draw_scene
+from cisod_jax.methods import hpl, hpl_stages
+from cisod_jax.models.hpl_network import HplNetwork
+from cisod_jax.models.projections import Projections
+from cisod_jax.training.stage import compile_step, initial_state
+
+PHOTOS, MASKS = map(np.stack, zip(*(draw_scene(np.random.default_rng(seed), 64) for seed in range(4)), strict=True))
+BATCH = {"clean": PHOTOS, "qp_random": PHOTOS // 16 * 16, "mask": MASKS * np.uint8(255)}
+DATA = SimpleNamespace(names=[""] * 40)
+
+
+def small_config(*overrides):
+    config = load_config("hpl", ["precision=float32", "student.frozen=stem", *overrides], demo=True)
+    hpl.check_config(config)
+    return config
+
+
+def test_every_documented_ablation_is_a_different_computation(hpl_run):
+    rows = [line for line in (REPOSITORY / "docs/hpl.md").read_text().splitlines() if re.match(r"\| [3-7]", line)]
+    ablations = {(), *(tuple(re.findall(r"--config\.([^\s`]+)", row)) for row in rows)}
+    assert len(ablations) == 16
+    teacher, programs = cisod_jax.load(hpl_run / "teacher"), set()
+    for overrides in ablations:
+        stage = hpl_stages.student_stage(small_config("priors.levels=5", *overrides), DATA, DATA, teacher)
+        network = hpl_stages.build_network(small_config(*overrides))
+        variables = stage.constants | jax.eval_shape(network.init, jax.random.key(0), PHOTOS)
+        programs.add(jax.jit(stage.loss).lower(variables, stage.constants, BATCH, jax.random.key(0)).as_text())
+    assert len(programs) == len(ablations)
+
+
+@pytest.mark.parametrize("reasoning", ["graph", "cross_attention", "concat", "none"])
+def test_the_saliency_maps_depend_on_every_decoder_layer(reasoning):
+    network = HplNetwork("resnet18", reasoning=reasoning, connection=reasoning == "graph")
+    shapes = jax.eval_shape(network.init, jax.random.key(0), PHOTOS)
+    random = np.random.default_rng(0)
+    variables = jax.tree.map(lambda x: 0.2 * random.standard_normal(x.shape, np.float32), shapes)
+    backbone = {"backbone": variables["params"].pop("backbone")}
+
+    def loss(decoder, backbone, statistics):
+        variables = {"params": decoder | backbone, "batch_stats": statistics}
+        outputs, _ = network.apply(variables, PHOTOS, train=True, mutable=["batch_stats"])
+        return ((outputs["logits"] + outputs["location_logits"]) * MASKS).mean()
+
+    gradients = jax.jit(jax.grad(loss))(variables["params"], backbone, variables["batch_stats"])
+    kernels = [g for path, g in jax.tree.leaves_with_path(gradients) if path[-1].key == "kernel"]
+    assert all(np.isfinite(g).all() and np.any(g) for g in kernels)
+
+
+def test_imitation_neither_collapses_the_projections_nor_moves_what_is_frozen(hpl_run):
+    teacher = cisod_jax.load(hpl_run / "teacher")
+    config = small_config("priors.levels=3", "priors.alpha=100", "student.epochs=8", "student.learning_rate=0.02")
+    stage = hpl_stages.student_stage(config, DATA, DATA, teacher)
+    state, step, losses = jax.device_put(initial_state(stage), may_alias=False), compile_step(stage), []
+    for number in range(stage.steps):
+        state, metrics = step(state, stage.constants, BATCH, number)
+        losses.append(float(metrics["short_range"]))
+    assert losses[-1] < 0.8 * losses[0]
+
+    def effective_rank(variables):
+        outputs, _ = teacher.module.apply(variables, PHOTOS, train=True, mutable=["batch_stats"])
+        ((phi, *_),) = Projections(64, 16).apply({"params": variables["projections"]}, {3: outputs["features"][3]})
+        spectrum = np.linalg.svd(phi.reshape(-1, 64), compute_uv=False)
+        return spectrum.sum() ** 2 / (spectrum**2).sum()
+
+    assert effective_rank(state.variables) > 0.6 * effective_rank(stage.constants) > 10
+    before, after = teacher.variables["params"]["backbone"], state.variables["params"]["backbone"]
+    np.testing.assert_equal(jax.device_get(after["stem"]), jax.device_get(before["stem"]))
+    assert not jax.tree.all(jax.tree.map(np.array_equal, after["stage1"], before["stage1"]))

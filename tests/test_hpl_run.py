@@ -1,0 +1,142 @@
+"""Whole runs of hybrid prior learning, through the command line."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from conftest import REPOSITORY, TINY_HPL, cisod
+
+import cisod_jax
+from cisod_jax import images
+from cisod_jax.metrics.scores import MEASURES
+from cisod_jax.training.folders import exclusive
+from cisod_jax.weights.store import digest
+
+
+def logged(stage_folder, key="loss"):
+    lines = [json.loads(line) for line in (stage_folder / "metrics.jsonl").read_text().splitlines()]
+    return [(line["step"], line[key]) for line in lines if key in line]
+
+
+def weights(folder):
+    return digest(cisod_jax.load(folder).variables)
+
+
+def start(*arguments, **environment):
+    command = [sys.executable, REPOSITORY / "main.py", *arguments]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment)
+
+
+def test_a_run_leaves_models_logs_scores_and_a_picture(hpl_run):
+    rows = json.loads((hpl_run / "results.json").read_text())["rows"]
+    levels = ["clean", "qp27", "qp42", "qp_mean"]
+    assert [(row["method"], row["level"]) for row in rows] == [(m, x) for m in ("teacher", "student") for x in levels]
+    assert all(row["images"] == 30 and all(0 <= row[name] <= 1 for name in MEASURES) for row in rows)
+    assert rows[3]["mae"] == pytest.approx((rows[1]["mae"] + rows[2]["mae"]) / 2)
+    assert weights(hpl_run / "model") == weights(hpl_run / "student") != weights(hpl_run / "teacher")
+    assert images.read_photo(hpl_run / "predictions.png").std() > 0
+
+    steps, losses = zip(*logged(hpl_run / "teacher"), strict=True)
+    assert steps == tuple(range(1, 15))
+    assert losses[-1] < 0.9 * losses[0]
+    assert logged(hpl_run / "student", "validation/qp_random/s_measure")[-1][0] == 14
+    (events,) = (hpl_run / "student/tensorboard").iterdir()
+    assert b"validation/predictions" in events.read_bytes()
+
+
+def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(hpl_run, scenes, tmp_path):
+    arguments = [*TINY_HPL, "--data", scenes, "--workdir", tmp_path]
+    output = ""
+    for line_to_stop_at, how in (("teacher 8/", signal.SIGKILL), ("student 7/", signal.SIGTERM), ("Model:", 0)):
+        with start(*arguments) as process:
+            for line in process.stdout:
+                output += line
+                if line.startswith(line_to_stop_at):
+                    process.send_signal(how)
+        assert process.returncode == {signal.SIGKILL: -9, signal.SIGTERM: 130, 0: 0}[how]
+    assert "teacher: resuming" in output
+    assert "student: resuming" in output
+    for stage in ("teacher", "student"):
+        assert weights(tmp_path / stage) == weights(hpl_run / stage)
+        assert logged(tmp_path / stage) == logged(hpl_run / stage)
+
+
+def test_four_devices_give_the_losses_of_one(hpl_run, scenes, tmp_path):
+    for stage, reuse in (
+        ("teacher", ["--config.priors.enabled=False"]),
+        ("student", ["--teacher", hpl_run / "teacher"]),
+    ):
+        workdir = tmp_path / stage
+        with start(*TINY_HPL, *reuse, "--data", scenes, "--workdir", workdir, JAX_NUM_CPU_DEVICES="4") as process:
+            assert process.stdout.readline().startswith("Device: 4 x")
+            next(line for line in process.stdout if line.startswith(f"{stage} 5/"))
+            process.kill()
+        four, one = (np.array(logged(run / stage)[:5])[:, 1] for run in (workdir, hpl_run))
+        print(stage, four / one - 1)
+        np.testing.assert_allclose(four[0], one[0], rtol=1e-5)
+        np.testing.assert_allclose(four, one, rtol=5e-3)  # Adam magnifies the rounding of sums taken in another order.
+    assert not (tmp_path / "student/teacher").exists(), "the given teacher was not reused"
+
+
+def test_a_batch_must_divide_over_the_devices(scenes, tmp_path, capfd):
+    with start(*TINY_HPL, "--data", scenes, "--workdir", tmp_path, JAX_NUM_CPU_DEVICES="3") as process:
+        assert process.wait() == 1
+    assert capfd.readouterr().err.startswith("error: a batch of 4 does not divide over 3 devices")
+
+
+def test_the_control_trains_no_teacher(scenes, tmp_path):
+    control = ["--config.priors.enabled=False", "--config.student.start=weights", "--config.student.epochs=0.2"]
+    cisod(*TINY_HPL, *control, "--data", scenes, "--test", scenes, "--workdir", tmp_path)
+    assert not (tmp_path / "teacher").exists()
+    assert {row["method"] for row in json.loads((tmp_path / "results.json").read_text())["rows"]} == {"control"}
+
+
+def test_other_settings_or_data_never_resume_silently(hpl_run, scenes, tmp_path, refusal):
+    message = refusal(*TINY_HPL, "--config.priors.alpha=2", "--data", scenes, "--workdir", hpl_run)
+    assert "priors.alpha: 0.5 then, 2.0 now" in message
+    changed = shutil.copytree(scenes, tmp_path / "scenes")
+    images.write_png(changed / "masks/0003.png", np.zeros((80, 80), np.uint8))
+    assert "training_files" in refusal(*TINY_HPL, "--data", changed, "--workdir", hpl_run)
+
+
+def test_two_runs_cannot_share_a_folder(scenes, tmp_path, refusal):
+    with exclusive(tmp_path):
+        assert "another run" in refusal(*TINY_HPL, "--data", scenes, "--workdir", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--config.batch_sise=4", "did you mean --config.batch_size?"),
+        ("--config.epochs=4", "--config.teacher.epochs"),
+        ("--config.seed=one", "takes a value like 0, not 'one'"),
+        ("--config.model.reasoning=graf", "must be one of graph"),
+        ("--config.data.qps=22,60", "from 0 to 51"),
+        ("--config.batch_size=64", "do not fill a batch of 64"),
+        ("--config.weights=absent.safetensors", "no weight file absent.safetensors"),
+        ("--config=hpl:gpu", "no variant 'gpu'"),
+        ("--config=hlp", "no config hlp"),
+        ("--test=nowhere", "no folder nowhere"),
+        ("--teacher=nowhere", "nowhere is not a finished model"),
+    ],
+)
+def test_bad_flags_get_a_short_error_before_any_training(flag, message, scenes, tmp_path, refusal):
+    error = refusal(*TINY_HPL, flag, "--data", scenes, "--workdir", tmp_path)
+    assert message in error
+    assert len(error.splitlines()) <= 2
+    assert not list(tmp_path.rglob("metrics.jsonl"))
+
+
+def test_every_bad_file_is_named_before_any_training(scenes, tmp_path, refusal):
+    data = shutil.copytree(scenes, tmp_path / "data")
+    (data / "images/0002.png").write_bytes((data / "images/0002.png").read_bytes()[:900])
+    (data / "masks/0011.png").write_text("not a picture")
+    images.write_png(data / "masks/0029.png", np.zeros((40, 60), np.uint8))
+    error = refusal(*TINY_HPL, "--data", data, "--workdir", tmp_path / "run")
+    assert all(part in error for part in ("0002.png", "0011.png", "0029.png is 80 x 80", "is 60 x 40"))
+    assert not (tmp_path / "run/teacher").exists()
