@@ -44,16 +44,16 @@ def our_step(batch_size, name, precision):
     from cisod_jax import hardware
     from cisod_jax.cli.config import load_config
     from cisod_jax.inference.detector import Detector
-    from cisod_jax.methods import hpl_stages
+    from cisod_jax.methods.hpl import stages
     from cisod_jax.training.stage import compile_step, initial_state
 
     hardware.keep_freed_memory()
     config = load_config("hpl", [f"batch_size={batch_size}", f"precision={precision}"], demo=False)
     data = SimpleNamespace(names=[""] * 1000)
-    stage = hpl_stages.teacher_stage(config, data, data)
+    stage = stages.teacher_stage(config, data, data)
     if name == "student":
-        teacher = Detector(hpl_stages.build_network(config), stage.initialise(), 256)
-        stage = hpl_stages.student_stage(config, data, data, teacher)
+        teacher = Detector(stages.build_network(config), stage.initialise(), 256)
+        stage = stages.student_stage(config, data, data, teacher)
     clean, compressed = np.random.default_rng(0).integers(0, 256, (2, batch_size, 256, 256, 3), np.uint8)
     batch = {"clean": clean, "qp_random": compressed, "mask": clean[..., 0]}
     compiled = compile_step(stage)

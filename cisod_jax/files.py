@@ -8,7 +8,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-_In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
 
@@ -24,13 +23,13 @@ def write_json(path: Path, value: Any) -> None:
     write_whole(path, (json.dumps(value, indent=2) + "\n").encode())
 
 
-def map_threaded(function: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
+def map_threaded(function: Callable[..., _Out], *arguments: Iterable[Any]) -> Iterator[_Out]:
     """`map` on all cores. Unlike `Executor.map` it runs only a little ahead, so memory stays flat."""
     workers = os.cpu_count() or 1
     pending: deque[Future[_Out]] = deque()
     with ThreadPoolExecutor(workers) as pool:
-        for item in items:
-            pending.append(pool.submit(function, item))
+        for items in zip(*arguments, strict=True):
+            pending.append(pool.submit(function, *items))
             if len(pending) > 4 * workers:
                 yield pending.popleft().result()
         while pending:

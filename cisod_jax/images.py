@@ -16,28 +16,7 @@ Grey = UInt8[np.ndarray, "height width"]
 Mask = Bool[np.ndarray, "height width"]
 Source = str | os.PathLike[str] | Image.Image | np.ndarray
 
-SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".avif", ".ppm", ".pgm"}
-)
 _MOST_LABELS = 16  # A mask with no value this high numbers its objects, rather than drawing them in white.
-
-
-def is_hidden(path: Path) -> bool:
-    return path.name.startswith(".") or path.name == "__MACOSX"
-
-
-def find_pictures(folder: Path) -> list[Path]:
-    """Every picture below `folder`, sorted, without the hidden files that archives bring."""
-    found: list[Path] = []
-    for path in sorted(folder.iterdir()):
-        if is_hidden(path):
-            continue
-        if path.is_dir():
-            if not folder.resolve().is_relative_to(path.resolve()):  # A link may point back up the tree.
-                found += find_pictures(path)
-        elif path.suffix.lower() in SUFFIXES:
-            found.append(path)
-    return found
 
 
 def read_photo(source: Source) -> Photo:
@@ -55,6 +34,20 @@ def read_mask(source: Source) -> Mask:
     image = _open(source)
     values = _grey_levels(image) if _is_deep(image) or image.mode in ("1", "L") else _colour_mask_levels(image)
     return values > (0 if values.min() == 0 and values.max() < _MOST_LABELS else 128)
+
+
+def read_measurement(source: Source) -> Photo:
+    """Depth, thermal or flow as RGB. Grey ones are stretched to span 0..255, so that bit depth and units drop out."""
+    if isinstance(source, np.ndarray) and source.ndim == 2:
+        values = source
+    elif _is_deep(image := _open(source)):
+        values = np.asarray(image)
+    elif np.ptp(photo := read_photo(image), axis=-1).any():
+        return photo
+    else:
+        values = photo[..., 0]
+    values = np.nan_to_num(values.astype(np.float64), nan=0, posinf=0, neginf=0)
+    return np.dstack([to_grey((values - values.min()) / (np.ptp(values) or 1))] * 3)
 
 
 def read_map(source: Source) -> Grey:

@@ -101,7 +101,7 @@ def test_validation_images_are_never_trained_on(scenes):
     data = FolderSet("scenes", find_pairs(scenes, "train"), None)
     training, validation = pipeline.hold_out([data], 300)
     assert len(validation.names) == 3
-    assert sorted(training.names + validation.names) == data.names
+    assert sorted(training.names + validation.names) == [f"scenes/{name}" for name in data.names]
 
 
 def test_duts_is_downloaded_once(scenes, tmp_path):

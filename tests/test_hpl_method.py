@@ -11,7 +11,8 @@ from conftest import REPOSITORY
 import cisod_jax
 from cisod_jax.cli.config import load_config
 from cisod_jax.data.scenes import draw_scene
-from cisod_jax.methods import hpl, hpl_stages
+from cisod_jax.methods import hpl
+from cisod_jax.methods.hpl import stages
 from cisod_jax.models.hpl_network import HplNetwork
 from cisod_jax.models.projections import Projections
 from cisod_jax.training.stage import compile_step, initial_state
@@ -33,8 +34,8 @@ def test_every_documented_ablation_is_a_different_computation(hpl_run):
     assert len(ablations) == 16
     teacher, programs = cisod_jax.load(hpl_run / "teacher"), set()
     for overrides in ablations:
-        stage = hpl_stages.student_stage(small_config("priors.levels=5", *overrides), DATA, DATA, teacher)
-        network = hpl_stages.build_network(small_config(*overrides))
+        stage = stages.student_stage(small_config("priors.levels=5", *overrides), DATA, DATA, teacher)
+        network = stages.build_network(small_config(*overrides))
         variables = stage.constants | jax.eval_shape(network.init, jax.random.key(0), PHOTOS)
         programs.add(jax.jit(stage.loss).lower(variables, stage.constants, BATCH, jax.random.key(0)).as_text())
     assert len(programs) == len(ablations)
@@ -61,7 +62,7 @@ def test_the_saliency_maps_depend_on_every_decoder_layer(reasoning):
 def test_imitation_neither_collapses_the_projections_nor_moves_what_is_frozen(hpl_run):
     teacher = cisod_jax.load(hpl_run / "teacher")
     config = small_config("priors.levels=3", "priors.alpha=100", "student.epochs=8", "student.learning_rate=0.02")
-    stage = hpl_stages.student_stage(config, DATA, DATA, teacher)
+    stage = stages.student_stage(config, DATA, DATA, teacher)
     state, step, losses = jax.device_put(initial_state(stage), may_alias=False), compile_step(stage), []
     for number in range(stage.steps):
         state, metrics = step(state, stage.constants, BATCH, number)

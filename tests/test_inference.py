@@ -33,7 +33,7 @@ def test_a_path_an_image_and_an_array_give_one_map_at_their_own_size(hpl_run, sc
 
 def test_the_module_is_plain_flax_at_any_batch_size(hpl_run, scenes):
     detector = cisod_jax.load(hpl_run, precision="float32")
-    photos = np.stack([detector.shrink(images.read_photo(scenes / f"images/000{n}.png")) for n in range(3)])
+    photos = np.stack([detector.prepare(images.read_photo(scenes / f"images/000{n}.png")) for n in range(3)])
     variables = ocp.load_checkpointables(hpl_run / "model")["variables"]
     own = jax.jit(lambda variables, x: jax.nn.sigmoid(detector.module.apply(variables, x)["logits"]))
     np.testing.assert_allclose(own(variables, photos / 255), [detector(photo) for photo in photos], atol=1e-5)
@@ -66,7 +66,7 @@ def test_predict_keeps_subfolders_and_goes_on_past_a_broken_file(hpl_run, scenes
     photos = shutil.copytree(scenes / "images", tmp_path / "photos/trip").parent
     (photos / "cut-short.png").write_bytes((photos / "trip/0000.png").read_bytes()[:500])
     assert "cut-short.png" in refusal("predict", photos, "--model", hpl_run / "model", "--out", tmp_path / "out")
-    assert len(images.find_pictures(tmp_path / "out")) == 30
+    assert len(list((tmp_path / "out").rglob("*.png"))) == 30
     expected = cisod_jax.load(hpl_run)(photos / "trip/0029.png")
     np.testing.assert_allclose(images.read_map(tmp_path / "out/trip/0029.png") / 255, expected, atol=0.01)
 

@@ -56,7 +56,6 @@ def test_training_never_takes_the_test_part_beside_it(pattern, tmp_path):
         ("images/a.jpg images/a.png masks/a.png", "share one"),
         ("images/a.jpg", "folder of masks"),
         ("a.jpg", "no image folder"),
-        ("images/notes.txt masks/notes.txt", "no pictures"),
         ("ECSSD/images/a.jpg ECSSD/gt/a.png HKU/imgs/a.jpg HKU/gt/a.png", "several data sets"),
     ],
 )

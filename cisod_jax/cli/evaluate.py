@@ -34,6 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--size", type=int, help=f"score at SIZE x SIZE (default: {_PAPER_SIZE} with --qp, else each mask's own)"
     )
+    parser.add_argument(
+        "--protocol",
+        choices=("pysodmetrics", "usod"),
+        default="pysodmetrics",
+        help="usod scores maps as they are, without stretching them to 0..1",
+    )
     common.add_precision(parser)
 
 
@@ -46,8 +52,8 @@ def run(options: argparse.Namespace) -> None:
         common.start_jax(options.precision)
 
     from cisod_jax.evaluation.comparison import compare
+    from cisod_jax.evaluation.results import Protocol
 
     size = options.size or (_PAPER_SIZE if options.qp else None)
-    compare(
-        options.data, options.model, options.maps, options.qp, size, options.precision, common.sources(), options.out
-    )
+    protocol = Protocol(options.protocol, size, options.qp, encoded_here=bool(options.model))
+    compare(options.data, options.model, options.maps, protocol, options.precision, common.sources(), options.out)

@@ -7,7 +7,7 @@ from pathlib import Path
 from cisod_jax.cli import common
 from cisod_jax.errors import InputError
 
-_METHODS = ("hpl",)
+_METHODS = ("hpl", "usod")
 _DEMO_SCENES = {"train": 480, "test": 48}
 
 
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="DIR",
-        help="images and masks, or 'duts' to download DUTS-TR; repeats. Without it, a demo runs",
+        help="images (with masks for hpl), or 'duts' to download DUTS-TR; repeats. Without it, a demo runs",
     )
     parser.add_argument(
         "--test", action="append", default=[], metavar="DIR", help="a test set to score at the end, or 'duts'; repeats"
@@ -29,6 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--teacher", type=Path, metavar="DIR", help="a finished teacher to reuse, such as runs/hpl/teacher"
+    )
+    parser.add_argument(
+        "--base", type=Path, metavar="DIR", help="the finished unsupervised run that transfer starts from"
     )
     parser.add_argument("--override", action="append", default=[], help=argparse.SUPPRESS)
 
@@ -63,7 +66,9 @@ def run(options: argparse.Namespace) -> None:
     if demo:
         print("No --data: this is a short demo on generated scenes, and its scores say nothing about real photos.")
     file, _, variant = options.config.partition(":")
-    workdir = options.workdir or Path("runs", "-".join(filter(None, [Path(file).stem, variant, "demo" * demo])))
+    workdir = options.workdir or Path(
+        "runs", "-".join(filter(None, [Path(file).stem, *variant.split(","), "demo" * demo]))
+    )
     common.start_jax(config.precision)
 
     from cisod_jax.data.scenes import write_scenes
@@ -78,4 +83,4 @@ def run(options: argparse.Namespace) -> None:
             data, test = ([str(workdir / f"scenes-{split}")] for split in _DEMO_SCENES)
             for seed, (folder, count) in enumerate(zip(data + test, _DEMO_SCENES.values(), strict=True)):
                 write_scenes(Path(folder), count, config.data.size, seed)
-        method.run(config, Job(data, test, workdir, common.sources(), options.teacher))
+        method.run(config, Job(data, test, workdir, common.sources(), options.teacher, options.base))

@@ -1,14 +1,13 @@
-"""Finds the images and masks of a data set, in the folder layouts of the public ones, and pairs them by name."""
+"""Finds the files of a data set, in the folder layouts of the public ones, and pairs them by name."""
 
 import re
-import unicodedata
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from cisod_jax.errors import InputError, refuse_any
-from cisod_jax.images import find_pictures, is_hidden
+from cisod_jax.listing import PICTURES, by_name, visible
+from cisod_jax.second_input import KINDS, RGB, SecondInput, computed_flow
 
 Split = Literal["train", "test"]
 
@@ -16,51 +15,114 @@ Split = Literal["train", "test"]
 _ROLES = {
     "images": "images?|imgs?|rgb|jpegimages",
     "masks": "masks?|gts?|labels?|annotations?|ground_?truth(?:_mask)?|gt_object_level|pixelwisegt-new-png",
+    "depth": "depths?",
+    "thermal": "t|thermal",
+    "flow": "flows?|optical",
 }
 _SPLIT_WORDS: dict[Split, set[str]] = {"train": {"train", "training", "tr"}, "test": {"test", "testing", "te"}}
 _DEEPEST = 3
 
 
 @dataclass(frozen=True)
+class Wanted:
+    """What to look for beside the images."""
+
+    masks: bool = True  # If not, masks are never opened, and a plain folder of photos is a data set too.
+    second: bool = False  # Depth, thermal or flow, where the layout has it.
+    clips: bool = False  # Take every folder of images for a clip, whatever its name.
+
+
+@dataclass(frozen=True)
 class Pair:
     name: str  # The path below the image folder, without its suffix.
     image: Path
-    mask: Path
+    mask: Path | None
+    second: SecondInput | None = None
+
+    @property
+    def kind(self) -> str:
+        return self.second.kind if self.second else RGB
 
 
-def find_pairs(root: Path, split: Split) -> list[Pair]:
+def find_pairs(root: Path, split: Split, wanted: Wanted = Wanted()) -> list[Pair]:
     """`split` decides only where `root` holds a training and a test part side by side."""
     if not root.is_dir():
         raise InputError(f"{root} is a file, not a folder" if root.exists() else f"there is no folder {root}")
-    pairs, problems = [], []
-    image_folders = _image_folders(root, split)
-    for image_folder in image_folders:
-        mask_folder = _sibling(image_folder, "masks")
-        clip = f"{image_folder.parent.name}/" if len(image_folders) > 1 else ""
-        images, masks = by_name(image_folder), by_name(mask_folder, prefer_png=True)
-        pairs += [Pair(clip + name, image, masks[name]) for name, image in images.items() if name in masks]
-        problems += [f"{mask} has no image" for name, mask in masks.items() if name not in images]
-        # Video sets such as FBMS label only some frames of each clip.
-        clips = {Path(name).parent for name in masks if "/" in name and image_folder.name == "JPEGImages"}
-        unmasked = [name for name in images if name not in masks and Path(name).parent not in clips]
-        problems += [f"{images[name]} has no mask" for name in unmasked]
+    if not wanted.masks and is_plain(root):
+        return _plain_pairs(root, wanted)
+    pairs: list[Pair] = []
+    problems: list[str] = []
+    folders = _image_folders(root, split)
+    for folder in folders:
+        images = by_name(folder)
+        masks = _masks(folder, images, problems) if wanted.masks else dict.fromkeys(images)
+        seconds = _second_inputs(folder, images, wanted, problems) if wanted.second else {}
+        clip = f"{folder.parent.name}/" if len(folders) > 1 else ""
+        pairs += [
+            Pair(clip + name, path, masks[name], seconds.get(path)) for name, path in images.items() if name in masks
+        ]
     refuse_any(f"{root} has unpaired files", problems)
-    if not pairs:
-        raise InputError(f"there are no pictures in {image_folders[0]}")
     return pairs
 
 
-def by_name(folder: Path, *, prefer_png: bool = False) -> dict[str, Path]:
-    """The pictures below `folder`. With `prefer_png`, a stray JPEG beside a PNG of the same name is passed over."""
-    candidates = defaultdict(list)
-    for path in find_pictures(folder):
-        candidates[unicodedata.normalize("NFC", path.relative_to(folder).with_suffix("").as_posix())].append(path)
-    if prefer_png:
-        for paths in candidates.values():
-            paths[:] = [path for path in paths if path.suffix.lower() == ".png"] or paths
-    clashes = [" and ".join(map(str, paths)) for paths in candidates.values() if len(paths) > 1]
-    refuse_any("files are paired by name, but these share one", clashes)
-    return {name: paths[0] for name, paths in candidates.items()}
+def is_plain(root: Path) -> bool:
+    """Whether this is a collection of photos rather than a layout. One of its albums may well be called "images"."""
+    found = _search(root, _DEEPEST)
+    if any(path.name == "Imgs" or _siblings(path, role) for path in found for role in ("masks", *KINDS)):
+        return False
+    has_own_pictures = any(path.suffix.lower() in PICTURES for path in visible(root))
+    return (
+        has_own_pictures
+        or not found
+        or not all(
+            _is_of(path, root, "train") or _is_of(path, root, "test") or path.name == "JPEGImages" for path in found
+        )
+    )
+
+
+def _plain_pairs(root: Path, wanted: Wanted) -> list[Pair]:
+    images = {
+        name: path
+        for name, path in by_name(root).items()
+        if not any(_prefix(parent, "masks") == "" for parent in Path(name).parents)
+    }
+    flow = computed_flow(images.values()) if wanted.clips else {}
+    return [Pair(name, path, None, flow.get(path)) for name, path in images.items()]
+
+
+def _masks(folder: Path, images: dict[str, Path], problems: list[str]) -> dict[str, Path | None]:
+    found = _siblings(folder, "masks")
+    if len(found) != 1:
+        several = f", not {len(found)} ({', '.join(path.name for path in found)})" if found else ""
+        raise InputError(f"{folder} needs one folder of masks beside it, such as masks/{several}")
+    masks = by_name(found[0], prefer_png=True)
+    problems += [f"{mask} has no image" for name, mask in masks.items() if name not in images]
+    # Video sets such as FBMS label only some frames of each clip.
+    clips = {Path(name).parent for name in masks if "/" in name and folder.name == "JPEGImages"}
+    problems += [
+        f"{path} has no mask" for name, path in images.items() if name not in masks and Path(name).parent not in clips
+    ]
+    return dict(masks)
+
+
+def _second_inputs(
+    folder: Path, images: dict[str, Path], wanted: Wanted, problems: list[str]
+) -> dict[Path, SecondInput]:
+    found = [(kind, path) for kind in KINDS for path in _siblings(folder, kind)]
+    if len(found) > 1:
+        raise InputError(f"{folder} can have one second input, but has {' and '.join(path.name for _, path in found)}")
+    if not found:
+        is_video = folder.name == "Imgs" or (folder.name == "JPEGImages" and all("/" in name for name in images))
+        return computed_flow(images.values()) if is_video or wanted.clips else {}
+    ((kind, place),) = found
+    files, seconds = by_name(place), {}
+    for name, image in images.items():
+        # DAVIS keeps frames under a resolution, JPEGImages/480p/<clip>, and flow without one.
+        if path := files.get(name) or files.get(re.sub(r"^\d+p/", "", name)):
+            seconds[image] = SecondInput(kind, path)
+        else:
+            problems.append(f"{image} has no {kind} picture in {place}")
+    return seconds
 
 
 def _prefix(folder: Path, role: str) -> str | None:
@@ -68,14 +130,14 @@ def _prefix(folder: Path, role: str) -> str | None:
     return match and (match[1] or "")
 
 
-def _subfolders(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.iterdir()) if not is_hidden(path) and path.is_dir()]
-
-
 def _search(folder: Path, depth: int) -> list[Path]:
-    children = _subfolders(folder)
+    children = [path for path in visible(folder) if path.is_dir()]
     found = [child for child in children if _prefix(child, "images") is not None]
     return found if found or depth == 1 else [match for child in children for match in _search(child, depth - 1)]
+
+
+def _is_of(folder: Path, root: Path, split: Split) -> bool:
+    return not _SPLIT_WORDS[split].isdisjoint(re.split(r"[\W_]", str(folder.relative_to(root)).lower()))
 
 
 def _image_folders(root: Path, split: Split) -> list[Path]:
@@ -84,20 +146,13 @@ def _image_folders(root: Path, split: Split) -> list[Path]:
         if _prefix(root.absolute(), "images") is not None:
             return [root.absolute()]
         raise InputError(f"{root} has no image folder; put the photos in images/ and their masks in masks/")
-    of_split = [
-        path for path in found if _SPLIT_WORDS[split] & set(re.split(r"[\W_]", str(path.relative_to(root)).lower()))
-    ]
-    found = of_split or found
+    found = [path for path in found if _is_of(path, root, split)] or found
     is_clips = all(path.name == "Imgs" and path.parent.parent == found[0].parent.parent for path in found)
     if len(found) > 1 and not is_clips:
         refuse_any(f"{root} holds several data sets; name each one that you want", [str(path) for path in found])
     return found
 
 
-def _sibling(image_folder: Path, role: str) -> Path:
-    found = [path for path in _subfolders(image_folder.parent) if _prefix(path, role) is not None]
-    found = [path for path in found if _prefix(path, role) == _prefix(image_folder, "images")] or found
-    if len(found) != 1:
-        several = f", not {len(found)} ({', '.join(path.name for path in found)})" if found else ""
-        raise InputError(f"{image_folder} needs one folder of {role} beside it, such as {role}/{several}")
-    return found[0]
+def _siblings(image_folder: Path, role: str) -> list[Path]:
+    found = [path for path in visible(image_folder.parent) if path.is_dir() and _prefix(path, role) is not None]
+    return [path for path in found if _prefix(path, role) == _prefix(image_folder, "images")] or found

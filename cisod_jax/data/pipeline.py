@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import grain
 import numpy as np
@@ -15,11 +16,19 @@ class Subset:
 
     def __init__(self, name: str, members: list[tuple[DataSet, int]], levels: tuple[str, ...]) -> None:
         self.name, self.levels, self._members = name, levels, members
-        self.names = [source.names[index] for source, index in members]
+        self.names = [f"{source.name}/{source.names[index]}" for source, index in members]
 
     def read(self, index: int, levels: Sequence[str]) -> Sample:
         source, position = self._members[index]
         return source.read(position, levels)
+
+
+def concatenate(sets: Sequence[DataSet]) -> Subset:
+    return Subset("training", _members(sets), sets[0].levels)
+
+
+def _members(sets: Sequence[DataSet]) -> list[tuple[DataSet, int]]:
+    return [(source, index) for source in sets for index in range(len(source.names))]
 
 
 def hold_out(sets: Sequence[DataSet], most: int) -> tuple[Subset, Subset]:
@@ -27,7 +36,7 @@ def hold_out(sets: Sequence[DataSet], most: int) -> tuple[Subset, Subset]:
 
     Names alone decide, so every seed holds out the same images and a reused teacher has seen none of them.
     """
-    members = [(source, index) for source in sets for index in range(len(source.names))]
+    members = _members(sets)
     members.sort(key=lambda member: hashlib.sha256(member[0].names[member[1]].encode(errors="replace")).digest())
     held = min(most, len(members) // 10)
     return Subset("training", members[held:], sets[0].levels), Subset("validation", members[:held], sets[0].levels)
@@ -42,14 +51,22 @@ def count_steps(data: DataSet, epochs: float, batch_size: int) -> int:
 
 
 def batches(
-    data: DataSet, levels: Sequence[str], batch_size: int, seed: int, start: int, stop: int
+    data: DataSet, levels: Sequence[str], batch_size: int, seed: int, start: int, stop: int, second: bool = False
 ) -> Iterator[dict[str, np.ndarray]]:
-    """Steps `start` to `stop`: "mask" and each level, as uint8. A step's batch never depends on `start`."""
+    """Steps `start` to `stop`. A step's batch never depends on `start`.
 
-    def read_and_flip(index: int, generator: np.random.Generator) -> dict[str, np.ndarray]:
+    It has each level and any "mask" as uint8, all "flipped" alike, and each sample's "index". With `second`, it also
+    has "second", which repeats the photo unless the sample "has_second".
+    """
+
+    def read_and_flip(index: int, generator: np.random.Generator) -> dict[str, Any]:
         sample = data.read(index, levels)
-        direction = -1 if generator.random() < 0.5 else 1
-        return {key: pixels[:, ::direction] for key, pixels in {"mask": sample.mask, **sample.photos}.items()}
+        pictures = sample.photos | ({} if sample.mask is None else {"mask": sample.mask})
+        facts = {"index": np.int32(index), "flipped": generator.random() < 0.5}
+        if second:
+            pictures["second"] = next(iter(sample.second.values()), sample.photos[levels[0]])
+            facts["has_second"] = bool(sample.second)
+        return facts | {key: pixels[:, ::-1] if facts["flipped"] else pixels for key, pixels in pictures.items()}
 
     epochs = -(-stop * batch_size // len(data.names))
     samples = grain.MapDataset.range(len(data.names)).seed(seed).shuffle().repeat(epochs).random_map(read_and_flip)

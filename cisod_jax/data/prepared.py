@@ -8,19 +8,17 @@ import io
 import itertools
 import json
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
 from filelock import FileLock
-from tqdm import tqdm
 
 from cisod_jax.data import hevc
 from cisod_jax.data.layouts import Pair
 from cisod_jax.data.samples import CLEAN, FolderSet, Sample
-from cisod_jax.errors import InputError, refuse_any
 from cisod_jax.files import map_threaded
 
 RANDOM_QP = "qp_random"
@@ -51,7 +49,7 @@ class CisodPairs(tfds.core.ShardBasedBuilder):
     A GeneratorBasedBuilder would need TensorFlow as soon as the data outgrew a gigabyte.
     """
 
-    VERSION = tfds.core.Version("1.0.0")
+    VERSION = tfds.core.Version("1.1.0")
 
     def __init__(self, files: FolderSet, preparation: Preparation, digest: str, cache: Path) -> None:
         self._files, self._preparation = files, preparation
@@ -60,36 +58,27 @@ class CisodPairs(tfds.core.ShardBasedBuilder):
 
     def _info(self) -> tfds.core.DatasetInfo:
         size = self._preparation.size
-        shapes = {CLEAN: (size, size, 3), "mask": (size, size)} | dict.fromkeys(self._preparation.levels, (None,))
+        # A mask or a second input that a sample lacks is stored empty.
+        shapes = {CLEAN: (size, size, 3)} | dict.fromkeys(("mask", "second", *self._preparation.levels), (None,))
         features = {key: tfds.features.Tensor(shape=s, dtype=np.uint8, encoding="bytes") for key, s in shapes.items()}
         return tfds.core.DatasetInfo(
             builder=self, features=tfds.features.FeaturesDict(features), disable_shuffling=True
         )
 
     def _shard_iterators_per_split(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
-        examples, count = enumerate(self._examples()), len(self._files.names)
+        examples, count = enumerate(self._files.read_all(self._example)), len(self._files.names)
         # The last shard takes all that is left, and so meets the refusal of bad files.
         lengths = [_SHARD] * ((count - 1) // _SHARD) + [None]
         return {"samples": [functools.partial(itertools.islice, examples, length) for length in lengths]}
 
-    def _examples(self) -> Iterator[dict[str, np.ndarray]]:
-        problems: list[str] = []
-
-        def example(index: int) -> dict[str, np.ndarray] | None:
-            try:
-                sample = self._files.read(index, [CLEAN])
-            except InputError as error:
-                problems.append(str(error))
-            if problems:  # From here on only check, so that one run names every bad file.
-                return None
-            qps, photo = self._preparation.qps_of(sample.name), sample.photos[CLEAN]
-            bitstreams = {level: np.frombuffer(hevc.encode(photo, qp), np.uint8) for level, qp in qps.items()}
-            return {CLEAN: photo, "mask": sample.mask, **bitstreams}
-
-        count = len(self._files.names)
-        examples = map_threaded(example, range(count))
-        yield from filter(None, tqdm(examples, f"preparing {self._files.name}", count, unit="image", disable=None))
-        refuse_any(f"{self._files.name} has bad files", sorted(problems))
+    def _example(self, sample: Sample) -> dict[str, np.ndarray]:
+        photo, qps, nothing = sample.photos[CLEAN], self._preparation.qps_of(sample.name), np.empty(0, np.uint8)
+        return {
+            CLEAN: photo,
+            "mask": nothing if sample.mask is None else sample.mask.ravel(),
+            "second": next(iter(sample.second.values()), nothing).ravel(),
+            **{level: np.frombuffer(hevc.encode(photo, qp), np.uint8) for level, qp in qps.items()},
+        }
 
 
 class PreparedSet:
@@ -99,6 +88,7 @@ class PreparedSet:
         hevc.check_settings(preparation.qps, preparation.size)
         files = FolderSet(name, pairs, preparation.size)
         self.name, self.names = name, files.names
+        self._kinds = [pair.kind for pair in pairs]
         self.levels = (CLEAN, *preparation.levels)
         self.digest = _digest([self.names, list(map_threaded(_contents, pairs))])
         key = _digest([self.digest, dataclasses.astuple(preparation), hevc.ENCODER])
@@ -112,12 +102,16 @@ class PreparedSet:
     def read(self, index: int, levels: Sequence[str]) -> Sample:
         record = self._records[index]
         photos = {level: record[level] if level == CLEAN else hevc.decode(record[level].tobytes()) for level in levels}
-        return Sample(self.names[index], record["mask"], photos)
+        shape, mask, second = record[CLEAN].shape, record["mask"], record["second"]
+        seconds = {self._kinds[index]: second.reshape(shape)} if second.size else {}
+        return Sample(self.names[index], mask.reshape(shape[:2]) if mask.size else None, photos, seconds)
 
 
 def _contents(pair: Pair) -> list[str]:
     """Contents rather than times of change: a copy of a data set is the same data set, and an edit never is."""
-    return [hashlib.sha256(path.read_bytes()).hexdigest() for path in (pair.image, pair.mask)]
+    paths = pair.image, pair.mask, pair.second and pair.second.path
+    kind = [f"{pair.kind} {pair.second.frames_ahead}"] if pair.second else []
+    return [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths if path] + kind
 
 
 def _digest(value: Any) -> str:

@@ -1,24 +1,28 @@
-"""A labelled image at its compression levels, and the data set that reads such samples straight from files."""
+"""An image at its compression levels, and the data set that reads such samples straight from files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
+from tqdm import tqdm
 
 from cisod_jax import images
 from cisod_jax.data.layouts import Pair
-from cisod_jax.errors import InputError
+from cisod_jax.errors import InputError, refuse_any
+from cisod_jax.files import map_threaded
 
 CLEAN = "clean"
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
 class Sample:
     name: str
-    mask: images.Grey  # 0 or 255, but soft along the edges once it has been resized.
+    mask: images.Grey | None  # 0 or 255, but soft along the edges once it has been resized.
     photos: dict[str, images.Photo]  # By level.
+    second: dict[str, images.Photo]  # At most one picture, by its kind. It is never compressed.
 
 
 class DataSet(Protocol):
@@ -35,17 +39,45 @@ class FolderSet:
     def __init__(self, name: str, pairs: list[Pair], size: int | None) -> None:
         self.name, self.names = name, [pair.name for pair in pairs]
         self.levels: tuple[str, ...] = (CLEAN,)
+        self.kinds = {pair.kind for pair in pairs}
         self._pairs, self._size = pairs, size
 
     def read(self, index: int, levels: Sequence[str]) -> Sample:
         pair = self._pairs[index]
-        mask = images.read_mask(pair.mask) * np.uint8(255)
-        photos = {level: images.read_photo(pair.image) for level in levels}
-        if photos and photos[CLEAN].shape[:2] != mask.shape:
-            raise InputError(f"{pair.image} is {_size(photos[CLEAN])}, but its mask {pair.mask} is {_size(mask)}")
-        height, width = (self._size, self._size) if self._size else mask.shape
-        photos = {level: images.resize(photo, height, width) for level, photo in photos.items()}
-        return Sample(pair.name, images.resize(mask, height, width), photos)
+        mask = images.read_mask(pair.mask) * np.uint8(255) if pair.mask else None
+        photos, second = {}, {}
+        if levels:
+            photo = photos[CLEAN] = images.read_photo(pair.image)
+            if mask is not None and photo.shape[:2] != mask.shape:
+                raise InputError(f"{pair.image} is {_size(photo)}, but its mask {pair.mask} is {_size(mask)}")
+            second = {pair.kind: pair.second.read(photo)} if pair.second else {}
+        if size := self._size:
+            mask = None if mask is None else images.resize(mask, size, size)
+            photos, second = (
+                {key: images.resize(x, size, size) for key, x in group.items()} for group in (photos, second)
+            )
+        return Sample(pair.name, mask, photos, second)
+
+    def read_all(self, convert: Callable[[Sample], _Result]) -> Iterator[_Result]:
+        """Converts every sample, on all cores. After a bad file it only checks, so that one error can name them all."""
+        problems: list[str] = []
+
+        def attempt(index: int) -> list[_Result]:
+            try:
+                sample = self.read(index, [CLEAN])
+            except InputError as error:
+                problems.append(str(error))
+            return [] if problems else [convert(sample)]
+
+        attempts = map_threaded(attempt, range(len(self.names)))
+        for results in tqdm(attempts, f"reading {self.name}", len(self.names), unit="image", disable=None):
+            yield from results
+        refuse_any(f"{self.name} has bad files", sorted(set(problems)))
+
+    def checked(self) -> Self:
+        for _ in self.read_all(lambda sample: None):
+            pass
+        return self
 
 
 def names_of(folders: Sequence[Path]) -> list[str]:

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from cisod_jax.data.layouts import Pair, Split, find_pairs
+from cisod_jax.data.layouts import Pair, Split, Wanted, find_pairs, is_plain
 from cisod_jax.data.samples import names_of
+from cisod_jax.data.videos import video_pairs
 from cisod_jax.errors import InputError
+from cisod_jax.listing import VIDEOS, find_files
 
 DUTS_URL = "https://saliencydetection.net/duts/download"
 
@@ -20,10 +22,28 @@ class Sources:
     cache: Path
     duts_url: str = DUTS_URL
 
-    def find(self, names: Sequence[str], split: Split) -> dict[str, list[Pair]]:
-        """The pairs of each data set, by its short name."""
-        folders = [self._folder(name, split) for name in names]
-        return {name: find_pairs(folder, split) for name, folder in zip(names_of(folders), folders, strict=True)}
+    def find(
+        self, names: Sequence[str], split: Split, wanted: Wanted = Wanted(), frame_step: int = 1
+    ) -> dict[str, list[Pair]]:
+        """The pairs of each data set, by its short name. Of videos, it keeps every `frame_step`-th frame."""
+        roots = [self._folder(name, split) for name in names]
+        found = {}
+        for name, root in zip(names_of(roots), roots, strict=True):
+            pairs = self._pairs(root, split, wanted)
+            if not pairs:
+                raise InputError(f"there are no pictures in {root}")
+            found[name] = [pair for index, pair in enumerate(pairs) if pair.kind != "flow" or index % frame_step == 0]
+        return found
+
+    def _pairs(self, root: Path, split: Split, wanted: Wanted) -> list[Pair]:
+        if wanted.masks:
+            return find_pairs(root, split, wanted)
+        if root.is_file() and root.suffix.lower() in VIDEOS:
+            return video_pairs(root, root.stem, self.cache)
+        pairs = find_pairs(root, split, wanted)
+        for video in find_files(root, VIDEOS) if is_plain(root) else ():
+            pairs += video_pairs(video, video.relative_to(root).as_posix(), self.cache)
+        return pairs
 
     def _folder(self, name: str, split: Split) -> Path:
         if name != "duts" or Path(name).is_dir():

@@ -16,12 +16,14 @@ def prediction_sheet(detectors: Mapping[str, Detector], data: DataSet, levels: S
     """A row for each of a few evenly spaced images: the mask, then at each level the photo and every map."""
     chosen = np.unique(np.linspace(0, len(data.names) - 1, _ROWS).astype(int))
     samples = [data.read(int(index), levels) for index in chosen]
-    columns = [("mask", [sample.mask for sample in samples])]
+    masks = [sample.mask for sample in samples if sample.mask is not None]
+    columns = [("mask", masks)] if masks else []
     for level in levels:
         photos = [sample.photos[level] for sample in samples]
         columns.append((level, photos))
         for name, detector in detectors.items():
-            columns.append((name, [images.to_grey(x) for x in detector.run(map(detector.shrink, photos))]))
+            maps = detector.run(map(detector.prepare, photos, (sample.second for sample in samples)))
+            columns.append((name, [images.to_grey(x) for x in maps]))
 
     pitch = _CELL + _GAP
     sheet = Image.new("RGB", (len(columns) * pitch + _GAP, len(samples) * pitch + _HEADER), "white")

@@ -1,7 +1,7 @@
 """results.json, and the same rows as a table for the terminal."""
 
 import statistics
-from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,21 @@ Row = dict[str, Any]
 _HEADINGS = ("S", "maxF", "meanF", "adpF", "wF", "maxE", "meanE", "adpE", "MAE")
 
 
-def score_rows(method: str, data: DataSet, maps: Maps) -> list[Row]:
+@dataclass(frozen=True)
+class Protocol:
+    name: str = "pysodmetrics"  # Or "usod", which does not stretch maps.
+    size: int | None = None  # None for each mask's own.
+    qps: tuple[int, ...] = ()
+    encoded_here: bool = True  # Not so if there are only maps that someone else made.
+
+    @property
+    def stretched(self) -> bool:
+        return self.name != "usod"
+
+
+def score_rows(method: str, data: DataSet, maps: Maps, protocol: Protocol) -> list[Row]:
     """A row for each level, and one for the mean of the compressed levels."""
-    by_level = score(maps, f"scoring {method} on {data.name}", len(data.names))
+    by_level = score(maps, f"scoring {method} on {data.name}", len(data.names), protocol.stretched)
     if compressed := [scores for level, scores in by_level.items() if level != CLEAN]:
         by_level["qp_mean"] = {name: statistics.fmean(scores[name] for scores in compressed) for name in MEASURES}
     return [
@@ -26,22 +38,15 @@ def score_rows(method: str, data: DataSet, maps: Maps) -> list[Row]:
     ]
 
 
-def report(folder: Path, rows: list[Row], size: int | None, qps: Sequence[int], *, encoded_here: bool = True) -> None:
+def report(folder: Path, rows: list[Row], protocol: Protocol) -> None:
     """Writes results.json and prints the table."""
-    encoder = hevc.ENCODER if qps and encoded_here else None
-    protocol = {
-        "conventions": "PySODMetrics",
-        "stretched": True,
-        "size": size or "native",
-        "qps": list(qps),
-        "encoder": encoder,
-    }
-    write_json(folder / "results.json", {"protocol": protocol, "rows": rows})
+    size, encoder = protocol.size, hevc.ENCODER if protocol.qps and protocol.encoded_here else None
+    facts = {"name": protocol.name, "stretched": protocol.stretched, "size": size or "native", "qps": protocol.qps}
+    write_json(folder / "results.json", {"protocol": facts | {"encoder": encoder}, "rows": rows})
     print(f"\n{format_table(rows)}\n")
-    print(
-        f"Scored at {f'{size} x {size}' if size else 'the size of each mask'}.",
-        f"Encoder: {encoder}." if encoder else "",
-    )
+    print(f"Protocol: {protocol.name}, at {f'{size} x {size}' if size else 'the size of each mask'}")
+    if encoder:
+        print(f"Encoder: {encoder}")
     print(f"Scores: {folder / 'results.json'}")
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from tqdm import tqdm
 
 from cisod_jax import images
-from cisod_jax.data.layouts import by_name
-from cisod_jax.data.samples import CLEAN, DataSet
+from cisod_jax.data.samples import CLEAN, DataSet, Sample
 from cisod_jax.errors import InputError, refuse_any
 from cisod_jax.files import map_threaded
 from cisod_jax.inference.detector import Detector
+from cisod_jax.listing import by_name
 from cisod_jax.metrics.scores import Scores, Terms, Truth
 
 Maps = Iterable[tuple[images.Grey, dict[str, np.ndarray]]]  # Each image's mask, and its map at each level.
@@ -21,7 +21,7 @@ Maps = Iterable[tuple[images.Grey, dict[str, np.ndarray]]]  # Each image's mask,
 def detector_maps(detector: Detector, data: DataSet, levels: Sequence[str]) -> Maps:
     def read(index: int) -> tuple[images.Grey, list[images.Photo]]:
         sample = data.read(index, levels)
-        return sample.mask, [detector.shrink(sample.photos[level]) for level in levels]
+        return _mask(sample), [detector.prepare(sample.photos[level], sample.second) for level in levels]
 
     ahead, behind = itertools.tee(map_threaded(read, range(len(data.names))))
     maps = detector.run(photo for _, photos in ahead for photo in photos)
@@ -41,19 +41,22 @@ def stored_maps(folder: Path, data: DataSet, levels: Sequence[str]) -> Maps:
 
     def read(index: int) -> tuple[images.Grey, dict[str, np.ndarray]]:
         sample = data.read(index, ())
-        return sample.mask, {level: images.read_map(paths[level][sample.name]) for level in levels}
+        return _mask(sample), {level: images.read_map(paths[level][sample.name]) for level in levels}
 
     return map_threaded(read, range(len(data.names)))
 
 
-def score(maps: Maps, label: str, count: int) -> dict[str, dict[str, float]]:
+def score(maps: Maps, label: str, count: int, stretch: bool = True) -> dict[str, dict[str, float]]:
     """The nine measures at each level. Maps are 8-bit or probabilities, and are resized to their masks."""
 
     def compare(job: tuple[images.Grey, dict[str, np.ndarray]]) -> dict[str, Terms]:
         mask, by_level = job
         truth = Truth(mask > 128)
         resized = {level: images.resize(pixels, *mask.shape) for level, pixels in by_level.items()}
-        return {level: truth.compare(x if x.dtype == np.uint8 else images.to_grey(x)) for level, x in resized.items()}
+        return {
+            level: truth.compare(x if x.dtype == np.uint8 else images.to_grey(x), stretch)
+            for level, x in resized.items()
+        }
 
     totals: dict[str, Scores] = {}
     compared: Iterator[dict[str, Terms]] = map_threaded(compare, maps)
@@ -61,3 +64,8 @@ def score(maps: Maps, label: str, count: int) -> dict[str, dict[str, float]]:
         for level, term in terms.items():
             totals.setdefault(level, Scores()).add(term)
     return {level: total.result() for level, total in totals.items()}
+
+
+def _mask(sample: Sample) -> images.Grey:
+    assert sample.mask is not None, "only labelled data can be scored"
+    return sample.mask

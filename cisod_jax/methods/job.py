@@ -1,4 +1,4 @@
-"""What every method is asked to do, and the handling of a stage's folder that all of them share."""
+"""What every method is asked to do, and the steps of a run that all of them share."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,9 +10,12 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from cisod_jax.data.samples import DataSet
+from cisod_jax import images
+from cisod_jax.data.prepared import PreparedSet
+from cisod_jax.data.samples import CLEAN, DataSet
 from cisod_jax.data.sources import Sources
 from cisod_jax.evaluation.picture import prediction_sheet
+from cisod_jax.evaluation.results import Protocol, report, score_rows
 from cisod_jax.evaluation.scoring import detector_maps, score
 from cisod_jax.inference.detector import Detector
 from cisod_jax.training.folders import pin_settings
@@ -29,6 +32,7 @@ class Job:
     workdir: Path
     sources: Sources
     teacher: Path | None = None
+    base: Path | None = None
 
 
 def as_detector(module: nn.Module, variables: Variables, size: int) -> Detector:
@@ -36,42 +40,79 @@ def as_detector(module: nn.Module, variables: Variables, size: int) -> Detector:
     return Detector(module, {name: variables[name] for name in ("params", "batch_stats")}, size)
 
 
-def fresh_variables(module: nn.Module, key: jax.Array, weights: str) -> Variables:
-    """Random variables, with the backbone's taken from `weights` unless that is empty."""
+def fresh_variables(module: nn.Module, key: jax.Array, weights: dict[str, str]) -> Variables:
+    """Random variables, except that each backbone named in `weights` is loaded from there, unless that is empty."""
     example = np.zeros((1, 32, 32, 3), np.uint8)
-    backbone = {}
-    if weights:
-        shapes = jax.eval_shape(module.init, key, example)
-        backbone = load_resnet(weights, {name: tree["backbone"] for name, tree in shapes.items()})
+    shapes = jax.eval_shape(module.init, key, example)
+    loaded = {
+        part: load_resnet(source, {name: tree[part] for name, tree in shapes.items()})
+        for part, source in weights.items()
+        if source
+    }
 
-    def initialise(backbone: Variables) -> Variables:
+    def initialise(loaded: dict[str, Variables]) -> Variables:
         variables = module.init(key, example)
-        return {name: {**tree, "backbone": backbone.get(name, tree["backbone"])} for name, tree in variables.items()}
+        return {name: {**tree, **{part: loaded[part][name] for part in loaded}} for name, tree in variables.items()}
 
-    return jax.device_get(jax.jit(initialise)(backbone))
+    return jax.device_get(jax.jit(initialise)(loaded))
 
 
 def validator(
-    name: str, module: nn.Module, size: int, data: DataSet, levels: Sequence[str]
+    name: str, module: nn.Module, size: int, data: DataSet, levels: Sequence[str], labelled: bool = True
 ) -> Callable[[Variables], tuple[dict[str, float], np.ndarray]] | None:
     def validate(variables: Variables) -> tuple[dict[str, float], np.ndarray]:
         detector = as_detector(module, variables, size)
-        by_level = score(detector_maps(detector, data, levels), "validating", len(data.names))
+        by_level = score(detector_maps(detector, data, levels), "validating", len(data.names)) if labelled else {}
         scores = {f"{level}/{key}": value for level, found in by_level.items() for key, value in found.items()}
         return scores, prediction_sheet({name: detector}, data, levels)
 
     return validate if data.names else None
 
 
+def pick_settings(config: ConfigDict, sets: Sequence[PreparedSet], *keys: str) -> dict[str, Any]:
+    """What every stage depends on, and `keys` besides."""
+    picked = {key: config.to_dict()[key] for key in ("seed", "batch_size", "precision", "weights", "data", *keys)}
+    return picked | {"training_files": [each.digest for each in sets]}
+
+
 def finish_stage(
-    stage: Stage, module: nn.Module, config: ConfigDict, settings: dict[str, Any], workdir: Path
+    stage: Stage,
+    module: nn.Module,
+    config: ConfigDict,
+    settings: dict[str, Any],
+    workdir: Path,
+    keep: Callable[[Variables], None] = lambda variables: None,
 ) -> Detector:
-    """Trains the stage, resumes it or finds it done. `settings` is everything that its weights depend on."""
+    """Trains the stage, resumes it or finds it done.
+
+    `settings` is everything that its weights depend on. `keep` gets the last variables before the stage counts as done.
+    """
     folder = workdir / stage.name
-    pin_settings(folder, settings)
-    if is_model(folder / "model"):
+    done = is_model(folder / "model")
+    pin_settings(folder, settings, has_work=done or any(path.name.isdigit() for path in folder.glob("checkpoints/*")))
+    if done:
         print(f"{stage.name}: already trained")
         return Detector.load(folder / "model", config.precision)
-    detector = as_detector(module, train(stage, folder, Intervals(**config.every)), config.data.size)
+    variables = train(stage, folder, Intervals(**config.every))
+    keep(variables)
+    detector = as_detector(module, variables, config.data.size)
     detector.save(folder / "model")
     return detector
+
+
+def finish_run(workdir: Path, detectors: dict[str, Detector], tests: Sequence[DataSet], protocol: Protocol) -> None:
+    """Saves the last of `detectors` as the run's model, and scores them all."""
+    list(detectors.values())[-1].save(workdir / "model")
+    print(f"Model: {workdir / 'model'}")
+    if not tests:
+        return
+    rows = [
+        row
+        for data in tests
+        for name, detector in detectors.items()
+        for row in score_rows(name, data, detector_maps(detector, data, data.levels), protocol)
+    ]
+    report(workdir, rows, protocol)
+    levels = [CLEAN, *(f"qp{qp}" for qp in sorted(protocol.qps)[-1:])]
+    images.write_png(workdir / "predictions.png", prediction_sheet(detectors, tests[0], levels))
+    print(f"Picture: {workdir / 'predictions.png'}")

@@ -16,10 +16,10 @@ class Truth:
         self._codes = histogram.quadrant_codes(mask)
         self._weighted_f = WeightedF(mask) if mask.any() else None
 
-    def compare(self, grey: np.ndarray) -> Terms:
+    def compare(self, grey: np.ndarray, stretch: bool = True) -> Terms:
         """One image's terms for `Scores.add`, from an 8-bit map of the mask's size."""
         counts = histogram.count(self._codes, grey)
-        values = histogram.stretched_values(counts)
+        values = histogram.stretched_values(counts) if stretch else np.arange(256) / 255
         f, e = histogram.f_and_e(counts, values)
         return {
             "s_measure": histogram.s_measure(counts, values),

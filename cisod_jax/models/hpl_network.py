@@ -1,7 +1,7 @@
 """The network that is both teacher (the paper's prior generator) and student (its target network)."""
 
 import functools
-from typing import Any
+from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ from cisod_jax.models.graph import Reasoning
 from cisod_jax.models.layers import Conv, ConvNorm
 from cisod_jax.models.resnet import IMAGENET_MEAN, IMAGENET_STD, ResNet, normalise_colours
 from cisod_jax.ops.resize import resize
+from cisod_jax.second_input import RGB
 
 
 class LocationMap(nn.Module):
@@ -60,6 +61,7 @@ class HplNetwork(nn.Module):
     `location` (S_L) and `features` (F2..F5, by level) are what the student imitates.
     """
 
+    inputs: ClassVar[tuple[str, ...]] = (RGB,)
     backbone: str = "resnet50"
     width: int = 32
     nodes: int = 32

@@ -1,6 +1,7 @@
 """The layers that every network here is built from."""
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array
@@ -20,13 +21,18 @@ class Conv(nn.Module):
     size: int = 1
     stride: int = 1
     use_bias: bool = True
+    random_bias: bool = False  # Starts as PyTorch's does, rather than at zero.
+    kernel_init: nn.initializers.Initializer = uniform_init
     dtype: DTypeLike = jnp.float32
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        kernel = self.param("kernel", uniform_init, (self.size, self.size, x.shape[-1], self.features))
+        kernel = self.param("kernel", self.kernel_init, (self.size, self.size, x.shape[-1], self.features))
+        bound = (self.size**2 * x.shape[-1]) ** -0.5 * self.random_bias
         x = conv(x, kernel, self.stride, self.dtype)
-        return x + self.param("bias", nn.initializers.zeros, (self.features,)) if self.use_bias else x
+        if self.use_bias:
+            x += self.param("bias", lambda key: jax.random.uniform(key, (self.features,), minval=-bound, maxval=bound))
+        return x
 
 
 class BatchNorm(nn.Module):
@@ -57,10 +63,19 @@ class ConvNorm(nn.Module):
     size: int = 1
     stride: int = 1
     relu: bool = True
+    kernel_init: nn.initializers.Initializer = uniform_init
     dtype: DTypeLike = jnp.float32
 
     @nn.compact
     def __call__(self, x: Array, train: bool) -> Array:
-        x = Conv(self.features, self.size, self.stride, use_bias=False, dtype=self.dtype, name="conv")(x)
+        x = Conv(
+            self.features,
+            self.size,
+            self.stride,
+            use_bias=False,
+            kernel_init=self.kernel_init,
+            dtype=self.dtype,
+            name="conv",
+        )(x)
         x = BatchNorm(name="norm")(x, train)
         return nn.relu(x) if self.relu else x

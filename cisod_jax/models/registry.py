@@ -7,9 +7,11 @@ import flax.linen as nn
 from jax.typing import DTypeLike
 
 from cisod_jax.errors import InputError
+from cisod_jax.models.cue_extractor import CueExtractor
 from cisod_jax.models.hpl_network import HplNetwork
+from cisod_jax.models.midd import Midd
 
-_ARCHITECTURES: dict[str, type[nn.Module]] = {"hpl": HplNetwork}
+_ARCHITECTURES: dict[str, type[nn.Module]] = {"hpl": HplNetwork, "cue_extractor": CueExtractor, "midd": Midd}
 
 
 def describe(module: nn.Module, input_size: int) -> dict[str, Any]:
@@ -24,6 +26,8 @@ def describe(module: nn.Module, input_size: int) -> dict[str, Any]:
 def build(description: dict[str, Any], dtype: DTypeLike) -> nn.Module:
     if description["architecture"] not in _ARCHITECTURES:
         raise InputError(f"unknown architecture {description['architecture']!r}; a newer cisod_jax may have made it")
-    normalisation = {key: tuple(values) for key, values in description["normalisation"].items()}
-    arguments: dict[str, Any] = {**description["arguments"], **normalisation, "dtype": dtype}
-    return _ARCHITECTURES[description["architecture"]](**arguments)
+    stored = description["arguments"] | description["normalisation"]
+    arguments: dict[str, Any] = {
+        key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()
+    }
+    return _ARCHITECTURES[description["architecture"]](**arguments | {"dtype": dtype})

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
@@ -45,3 +46,13 @@ def _backward(saved: tuple[Array, Array], grad: Array) -> tuple[Array]:
 
 
 max_pool.defvjp(_forward, _backward)
+
+
+def adaptive_max_pool(x: Float[Array, "batch height width channels"], cells: int) -> Array:
+    """PyTorch's: `cells` x `cells` maxima, which overlap or repeat where the cells do not divide the size."""
+    for axis in (1, 2):
+        edges = np.arange(cells + 1) * x.shape[axis]
+        first, last = edges[:-1] // cells, -(-edges[1:] // cells) - 1
+        members = np.minimum(first[:, None] + np.arange((last - first).max() + 1), last[:, None])
+        x = jnp.take(x, members, axis=axis, mode="clip").max(axis + 1)
+    return x

@@ -19,6 +19,10 @@ def resize(x: Float[Array, "batch height width channels"], size: tuple[int, ...]
     return separable(x, _interpolation(x.shape[1], size[0], corners), _interpolation(x.shape[2], size[1], corners))
 
 
+def resize_maps(maps: Float[Array, "batch height width"], size: tuple[int, ...], *, corners: bool = False) -> Array:
+    return resize(maps[..., None], size, corners=corners)[..., 0]
+
+
 def _interpolation(source: int, target: int, corners: bool) -> np.ndarray:
     centres = np.linspace(0, source - 1, target) if corners else (np.arange(target) + 0.5) * source / target - 0.5
     return np.maximum(0, 1 - np.abs(centres.clip(0, source - 1)[:, None] - np.arange(source)))

@@ -24,16 +24,15 @@ def exclusive(workdir: Path) -> Iterator[None]:
         yield
 
 
-def pin_settings(folder: Path, settings: dict[str, Any]) -> None:
-    """Records what a stage's weights depend on, or refuses if the folder holds work that was done otherwise."""
+def pin_settings(folder: Path, settings: dict[str, Any], *, has_work: bool) -> None:
+    """Records what a folder's contents depend on, or refuses if the folder holds work that was done otherwise."""
     path = folder / "config.json"
-    has_work = (folder / "model").exists() or any(step.name.isdigit() for step in folder.glob("checkpoints/*"))
     if not has_work:
         write_json(path, settings)
         return
     before, now = (flatten_dict(json.loads(text), sep=".") for text in (path.read_bytes(), json.dumps(settings)))
     refuse_any(
-        f"{folder} was trained with other settings; choose another --workdir, or delete that folder to train it anew",
+        f"{folder} was made with other settings; choose another --workdir, or delete that folder to make it anew",
         [
             f"{key}: {before.get(key)} then, {now.get(key)} now"
             for key in sorted(before | now)

@@ -38,7 +38,8 @@ class Logs:
         self._write(step, {f"validation/{name}": value for name, value in scores.items()})
         self._board.add_image("validation/predictions", picture, step, dataformats="HWC")
         shown = ", ".join(f"{name} {value:.4f}" for name, value in scores.items() if name.endswith("s_measure"))
-        tqdm.write(f"{self._stage.name} {step}/{self._stage.steps}: validation {shown}")
+        if shown:
+            tqdm.write(f"{self._stage.name} {step}/{self._stage.steps}: validation {shown}")
 
     def _write(self, step: int, values: dict[str, float]) -> None:
         with self._path.open("a") as file:

@@ -14,8 +14,8 @@ from cisod_jax import hardware
 
 Variables = dict[str, Any]  # Nested as in Flax, with the collections at the top.
 Metrics = dict[str, Array]
-# (variables, constants, batch, key) -> (loss, (the variables that it changed itself, metrics))
-Loss = Callable[[Variables, Any, Any, Array], tuple[Array, tuple[Variables, Metrics]]]
+LossResult = tuple[Array, tuple[Variables, Metrics]]  # The loss, the variables that it changed itself, and its terms.
+Loss = Callable[[Variables, Any, Any, Array], LossResult]  # Of variables, constants, a batch and a key.
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def compile_step(stage: Stage) -> Callable[[State, Any, Any, int], tuple[State, 
     def step(state: State, constants: Any, batch: Any, number: int) -> tuple[State, Metrics]:
         key = jax.random.fold_in(jax.random.key(stage.seed), number)
 
-        def loss(learned: dict[str, Array]) -> tuple[Array, tuple[Variables, Metrics]]:
+        def loss(learned: dict[str, Array]) -> LossResult:
             return stage.loss(state._replace(learned=learned).variables, constants, batch, key)
 
         (value, (changed, metrics)), gradients = jax.value_and_grad(loss, has_aux=True)(state.learned)

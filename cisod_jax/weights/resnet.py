@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from cisod_jax.errors import InputError, refuse_any
+from cisod_jax.errors import refuse_any
+from cisod_jax.weights.tensors import read_tensors
 
+# Where the backbone lies among other tensors: in transformers, MoCo (its query encoder) and DINO.
+_PREFIXES = ("resnet.", "module.encoder_q.", "encoder_q.", "module.backbone.", "backbone.", "module.")
 _NORM_TENSORS = {"scale": "weight", "bias": "bias", "mean": "running_mean", "var": "running_var"}
 
 
@@ -34,8 +35,10 @@ def _transformers(stage: int, block: int, layer: str) -> tuple[str, str]:
 
 
 def load_resnet(source: str, expected: Mapping[str, Any]) -> dict[str, Any]:
-    """Variables shaped like `expected`, from a safetensors file or a Hugging Face Hub id."""
-    tensors = {name.removeprefix("resnet."): tensor for name, tensor in _read(_locate(source)).items()}
+    """Variables shaped like `expected`, from a file or a Hugging Face Hub id."""
+    tensors = read_tensors(source)
+    prefix = next((prefix for prefix in _PREFIXES if any(name.startswith(prefix) for name in tensors)), "")
+    tensors = {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
     layout = _transformers if any(name.startswith("embedder.") for name in tensors) else _torchvision
     variables, problems = {}, []
     for path, wanted in flatten_dict(expected).items():
@@ -61,27 +64,3 @@ def _tensor_name(path: tuple[str, ...], layout: Callable[[int, int, str], tuple[
     stage, block = (int(re.sub(r"\D", "", parent)) for parent in parents) if parents else (0, 0)
     convolution, norm = layout(stage, block, layer)
     return f"{convolution}.weight" if tensor == "kernel" else f"{norm}.{_NORM_TENSORS[tensor]}"
-
-
-def _locate(source: str) -> Path:
-    path = Path(source).expanduser()
-    if path.exists():
-        return path / "model.safetensors" if path.is_dir() else path
-    if path.suffix == ".safetensors" or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", source):
-        raise InputError(f"there is no weight file {source}")
-    from huggingface_hub import hf_hub_download  # Slow to import, and a local file does not need it.
-
-    try:
-        return Path(hf_hub_download(source, "model.safetensors"))
-    except Exception as error:  # The Hub's client passes on the errors of whichever HTTP library it uses.
-        raise InputError(
-            f"cannot download the weights {source} ({type(error).__name__}). Check the name, or save "
-            f"https://huggingface.co/{source}/resolve/main/model.safetensors and pass --config.weights=FILE"
-        ) from error
-
-
-def _read(path: Path) -> dict[str, np.ndarray]:
-    try:
-        return safetensors.numpy.load_file(path)
-    except (safetensors.SafetensorError, OSError) as error:
-        raise InputError(f"{path} is not a whole safetensors file ({error}); delete it and get it again") from None

@@ -13,15 +13,13 @@ from cisod_jax.losses import priors
 from cisod_jax.losses.saliency import saliency
 from cisod_jax.losses.self_masking import self_mask
 from cisod_jax.models.projections import Projections
-from cisod_jax.training.stage import Loss, Metrics, Variables
-
-Result = tuple[Array, tuple[Variables, Metrics]]
+from cisod_jax.training.stage import Loss, LossResult, Metrics, Variables
 
 
 def supervised_loss(network: nn.Module, level: str) -> Loss:
     """The saliency losses alone: the teacher's objective and, on compressed images, the control's."""
 
-    def loss(variables: Variables, _constants: None, batch: dict[str, Array], _key: Array) -> Result:
+    def loss(variables: Variables, _constants: None, batch: dict[str, Array], _key: Array) -> LossResult:
         outputs, changed = network.apply(variables, batch[level], train=True, mutable=["batch_stats"])
         terms = _saliency_terms(outputs, batch["mask"] / 255)
         return terms["sal1"] + terms["sal2"], (dict(changed), terms)
@@ -36,7 +34,7 @@ def student_loss(network: nn.Module, teacher: nn.Module, projections: Projection
         features = {level: outputs["features"][level] for level in config.levels}
         return projections.apply({"params": variables["projections"]}, features)
 
-    def loss(variables: Variables, constants: Variables, batch: dict[str, Array], key: Array) -> Result:
+    def loss(variables: Variables, constants: Variables, batch: dict[str, Array], key: Array) -> LossResult:
         masks = batch["mask"] / 255
         photos = self_mask(key, batch[RANDOM_QP], masks, **config.self_masking)
         outputs, changed = network.apply(variables, photos, train=True, mutable=["batch_stats"])

@@ -13,7 +13,7 @@ from cisod_jax.data import pipeline
 from cisod_jax.data.prepared import RANDOM_QP
 from cisod_jax.data.samples import CLEAN, DataSet
 from cisod_jax.inference.detector import Detector
-from cisod_jax.methods.hpl_losses import student_loss, supervised_loss
+from cisod_jax.methods.hpl.objectives import student_loss, supervised_loss
 from cisod_jax.methods.job import fresh_variables, validator
 from cisod_jax.models.hpl_network import HplNetwork
 from cisod_jax.models.projections import Projections
@@ -63,7 +63,7 @@ def _supervised_stage(
         name=name,
         steps=steps,
         seed=seed,
-        initialise=lambda: fresh_variables(network, jax.random.key(seed), config.weights),
+        initialise=lambda: fresh_variables(network, jax.random.key(seed), {"backbone": config.weights}),
         learns=lambda path: not path.startswith(frozen),
         loss=supervised_loss(network, levels[-1]),
         optimizer=optimizers.adam(steps, own.warmup, own.backbone_learning_rate, own.learning_rate),

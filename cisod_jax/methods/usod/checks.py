@@ -1,0 +1,66 @@
+"""Refuses settings and base runs that unsupervised detection cannot use, before any work is done."""
+
+from pathlib import Path
+
+from ml_collections import ConfigDict
+
+from cisod_jax.errors import InputError
+from cisod_jax.inference.detector import Detector
+from cisod_jax.methods.checks import (
+    IMAGE_SIZE,
+    NOT_EMPTY,
+    NOT_NEGATIVE,
+    POSITIVE,
+    SHARE,
+    Rules,
+    check_rules,
+    each,
+    one_of,
+)
+from cisod_jax.models.cue_extractor import CueExtractor
+from cisod_jax.models.resnet import BLOCKS, PARTS
+
+_RULES: Rules = [
+    ("data.frame_step extractor.epochs detector.epochs detector.width", POSITIVE),
+    ("labels.crf.smoothness_sigma", POSITIVE),
+    ("labels.crf.position_sigma labels.crf.colour_sigma", ((lambda sigma: sigma >= 1), "1 or more")),
+    ("labels.crf.confidence", ((lambda value: 0.5 < value < 1), "above 0.5 and below 1")),
+    ("labels.median", ((lambda size: size > 0 and size % 2 == 1), "odd and above 0")),
+    (
+        "extractor.learning_rate extractor.weight_decay extractor.texture_weight extractor.consistency_weight",
+        NOT_NEGATIVE,
+    ),
+    (
+        "detector.learning_rate detector.backbone_learning_rate detector.backbone_delay detector.weight_decay",
+        NOT_NEGATIVE,
+    ),
+    ("detector.iou_weight detector.bce_weight detector.consistency_weight detector.refinement.delay", NOT_NEGATIVE),
+    ("detector.refinement.weights.prior detector.refinement.weights.posterior detector.refinement.weights.old", SHARE),
+    ("extractor.views detector.views", NOT_EMPTY),
+    ("extractor.views detector.views", each(IMAGE_SIZE)),
+    ("extractor.optimizer detector.optimizer", one_of(["sgd", "adam"])),
+    ("backbone detector.second_backbone", one_of(BLOCKS)),
+    ("detector.frozen", each(one_of(PARTS))),
+]
+
+
+def check_config(config: ConfigDict) -> None:
+    check_rules(config, _RULES)
+
+
+def load_base(path: Path | None, config: ConfigDict) -> Detector | None:
+    """The cue extractor that transfer starts from, given its run, stage or model folder."""
+    if not config.adapter.enabled:
+        if path:
+            raise InputError(
+                "--base is for transfer; use the variant video or remote_sensing, or --config.adapter.enabled"
+            )
+        return None
+    if path is None:
+        raise InputError(
+            "transfer starts from a finished unsupervised run; name it with --base, such as --base runs/usod"
+        )
+    base = Detector.load(path / "extractor" if (path / "extractor").is_dir() else path, config.precision)
+    if not isinstance(base.module, CueExtractor) or base.module.adapter:
+        raise InputError(f"{path} does not hold a cue extractor without an adapter; name the run that trained one")
+    return base

@@ -1,0 +1,50 @@
+"""Pseudo-labels: made from the extractor's maps, and kept as PNG files that users can open and score."""
+
+import itertools
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+from ml_collections import ConfigDict
+from tqdm import tqdm
+
+from cisod_jax import images
+from cisod_jax.data.samples import CLEAN, DataSet
+from cisod_jax.files import map_threaded
+from cisod_jax.inference.detector import Detector
+from cisod_jax.ops.crf import dense_crf
+
+
+def label(probabilities: np.ndarray, photo: images.Photo, config: ConfigDict) -> tuple[images.Grey, images.Grey]:
+    """After Otsu's threshold, and after the CRF and the median filter too. `config` is the `labels` section."""
+    _, thresholded = cv2.threshold((255 * probabilities).astype(np.uint8), 0, 255, cv2.THRESH_BINARY | cv2.THRESH_OTSU)
+    return thresholded, cv2.medianBlur(dense_crf(photo, thresholded > 0, **config.crf) * np.uint8(255), config.median)
+
+
+def make_labels(extractor: Detector, data: DataSet, config: ConfigDict, folder: Path) -> np.ndarray:
+    """The table of first labels. They are made unless folder/first exists, which it does only once it is whole."""
+    first, partial = folder / "first", folder / ".first.partial"
+    if not first.exists():
+        shutil.rmtree(partial, ignore_errors=True)
+
+        def write(name: str, probabilities: np.ndarray, photo: images.Photo) -> None:
+            for place, pixels in zip((folder / "otsu", partial), label(probabilities, photo, config), strict=True):
+                images.write_png(place / f"{name}.png", pixels)
+
+        ahead, behind = itertools.tee(data.read(index, [CLEAN]).photos[CLEAN] for index in range(len(data.names)))
+        written = map_threaded(write, data.names, extractor.run(ahead), behind)
+        for _ in tqdm(written, "labelling", len(data.names), unit="image", disable=None):
+            pass
+        partial.rename(first)
+
+    size = extractor.input_size
+    table = np.empty((len(data.names), size, size), np.uint8)
+    for index, mask in enumerate(map_threaded(images.read_mask, (first / f"{name}.png" for name in data.names))):
+        table[index] = images.resize(mask * np.uint8(255), size, size)
+    return table
+
+
+def write_labels(table: np.ndarray, data: DataSet, folder: Path) -> None:
+    for _ in map_threaded(images.write_png, (folder / f"{name}.png" for name in data.names), table):
+        pass

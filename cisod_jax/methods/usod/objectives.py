@@ -1,0 +1,115 @@
+"""The objectives of the cue extractor (Eq. 13) and of the detector (Eq. 15), as the loop wants them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array
+from ml_collections import ConfigDict
+
+from cisod_jax.data.samples import CLEAN
+from cisod_jax.losses.distilling import distilling, texture_matching
+from cisod_jax.losses.priors import mse
+from cisod_jax.losses.rectifying import rectify
+from cisod_jax.losses.saliency import bce, iou
+from cisod_jax.models.resnet import IMAGENET_MEAN, IMAGENET_STD, normalise_colours
+from cisod_jax.ops.resize import resize, resize_maps
+from cisod_jax.training.stage import Loss, LossResult, Variables
+
+_PHASES = 20  # The paper's schedules change once in each of its 20 epochs. Ours do so 20 times, however long the run.
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class View:
+    """The side of a step's second view. Each value has a compiled step of its own."""
+
+    size: int
+
+
+def extractor_loss(network: nn.Module, config: ConfigDict) -> Loss:
+    """`config` is the `extractor` section."""
+
+    def loss(variables: Variables, _constants: None, batch: dict[str, Any], _key: Array) -> LossResult:
+        phase = jnp.floor(batch["progress"][0] * _PHASES)
+        margin = jnp.maximum(0, 0.2 - 0.6 * (phase + 1) / _PHASES) if config.curriculum else 0
+        exponent = 2 ** (1 - phase / _PHASES) if config.falling_exponent else 1
+        # The network sees RGB alone. A second input only tells the texture loss which pixels are alike.
+        views = _views(batch, batch["second"] * batch["has_second"][:, None, None, None])
+        outputs, changed = _apply_in_turn(network, variables, [view[:1] for view in views])
+        maps = [jax.nn.sigmoid(output["logits"]) for output in outputs]
+        guides = [jnp.concatenate([_guide(photos), second], axis=-1) for photos, second in views]
+        terms: dict[str, Any] = {
+            "distilling": sum(distilling(x, margin, exponent) for x in maps),
+            "texture": sum(map(texture_matching, maps, guides)),
+            "consistency": mse(maps[0], resize_maps(maps[1], maps[0].shape[1:], corners=True)),
+        }
+        total = (
+            terms["distilling"]
+            + config.texture_weight * terms["texture"]
+            + config.consistency_weight * terms["consistency"]
+        )
+        return total, (changed, terms)
+
+    return loss
+
+
+def detector_loss(network: nn.Module, config: ConfigDict) -> Loss:
+    """`config` is the `detector` section. The pseudo-labels are the uint8 table `variables["labels"]["table"]`."""
+
+    def supervision(outputs: dict[str, Array], targets: Array) -> Any:
+        heads = (1, outputs["logits"]), (0.2, outputs["rgb_logits"])
+        terms = [(weight, term) for weight, term in ((config.iou_weight, iou), (config.bce_weight, bce)) if weight]
+        return sum(share * weight * term(logits, targets) for share, logits in heads for weight, term in terms)
+
+    def loss(variables: Variables, _constants: None, batch: dict[str, Any], _key: Array) -> LossResult:
+        def flip(maps: Array) -> Array:
+            return jnp.where(batch["flipped"][:, None, None], maps[..., ::-1], maps)
+
+        table = variables["labels"]["table"]
+        stored = table[batch["index"]]
+        labels, size = flip(stored) / 255, batch["view"].size
+        targets, nearest = (labels > 0.5).astype(jnp.float32), np.arange(size) * labels.shape[1] // size
+        (first, second), changed = _apply_in_turn(network, variables, _views(batch, batch["second"]))
+        logits = lax.stop_gradient(first["logits"])
+        terms = {
+            "supervision": supervision(first, targets) + 0.5 * supervision(second, targets[:, nearest][:, :, nearest]),
+            "consistency": mse(
+                jax.nn.sigmoid(second["logits"]), jax.nn.sigmoid(resize_maps(logits, (size, size), corners=True))
+            ),
+        }
+
+        def refined() -> Array:
+            new = rectify(labels, jax.nn.sigmoid(logits), _guide(batch[CLEAN]), **config.refinement.weights)
+            return jnp.rint(255 * flip(new)).astype(jnp.uint8)
+
+        if config.refinement.enabled:
+            is_due = batch["progress"][0] >= config.refinement.delay / config.epochs
+            changed["labels"] = {"table": table.at[batch["index"]].set(lax.cond(is_due, refined, lambda: stored))}
+        return terms["supervision"] + config.consistency_weight * terms["consistency"], (changed, terms)
+
+    return loss
+
+
+def _guide(photos: Array) -> Array:
+    return normalise_colours(photos, IMAGENET_MEAN, IMAGENET_STD)
+
+
+def _views(batch: dict[str, Any], second: Array) -> list[list[Array]]:
+    """Photos and second inputs in 0..1, at their own size and at the second view's."""
+    first = [batch[CLEAN] / 255, second / 255]
+    return [first, [resize(x, (batch["view"].size,) * 2, corners=True) for x in first]]
+
+
+def _apply_in_turn(network: nn.Module, variables: Variables, views: list[list[Array]]) -> tuple[list[Any], Variables]:
+    """Each view has its own batch statistics, and its own update of their running means."""
+    outputs: list[Any] = []
+    changed: Any = {}
+    for view in views:
+        output, changed = network.apply(variables | changed, *view, train=True, mutable=["batch_stats"])
+        outputs.append(output)
+    return outputs, dict(changed)

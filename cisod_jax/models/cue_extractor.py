@@ -1,0 +1,54 @@
+"""The saliency cue extractor (SCE): a small head that splits a frozen backbone's activations into two regions."""
+
+from typing import ClassVar
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, Shaped
+
+from cisod_jax.models.adapter import Adapter
+from cisod_jax.models.layers import Conv
+from cisod_jax.models.resnet import IMAGENET_MEAN, IMAGENET_STD, ResNet, normalise_colours
+from cisod_jax.ops.resize import resize, resize_maps
+from cisod_jax.second_input import RGB
+
+
+class GatedBlock(nn.Module):
+    width: int
+    dtype: DTypeLike
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        x = Conv(self.width, 3, random_bias=True, dtype=self.dtype, name="conv")(x)
+        x = nn.relu(nn.GroupNorm(1, epsilon=1e-5, name="norm")(x))
+        return x * nn.sigmoid(Conv(self.width, random_bias=True, name="gate")(x.mean((1, 2), keepdims=True)))
+
+
+class CueExtractor(nn.Module):
+    """Takes RGB images, as uint8 or as floats in 0..1. Its `logits` have zero mean, so something is always salient."""
+
+    inputs: ClassVar[tuple[str, ...]] = (RGB,)
+    backbone: str = "resnet50"
+    width: int = 64
+    adapter: bool = False
+    zero_gain: bool = False
+    mean: tuple[float, ...] = IMAGENET_MEAN
+    std: tuple[float, ...] = IMAGENET_STD
+    dtype: DTypeLike = jnp.float32
+
+    @nn.compact
+    def __call__(self, images: Shaped[Array, "batch height width 3"], train: bool = False) -> dict[str, Array]:
+        x = normalise_colours(images, self.mean, self.std)
+        _, c2, c3, c4, c5 = ResNet(self.backbone, self.dtype, name="backbone")(x, train)
+        block3, block4, block5, fuse = (
+            GatedBlock(self.width, self.dtype, name=n) for n in ("block3", "block4", "block5", "fuse")
+        )
+        f5 = Adapter(zero_gain=self.zero_gain, name="adapter")(block5, c5) if self.adapter else block5(c5)
+        cues = fuse(
+            jnp.concatenate([resize(f, c2.shape[1:3], corners=True) for f in (block3(c3), block4(c4), f5)], -1)
+        ).sum(-1)
+        cues -= cues.mean((1, 2), keepdims=True)
+        # Nothing else tells object from ground: the side that holds at least two corners is the ground.
+        corners = (cues[:, :: cues.shape[1] - 1, :: cues.shape[2] - 1] > 0).sum((1, 2), keepdims=True)
+        return {"logits": resize_maps(jnp.where(corners <= 1, cues, -cues), images.shape[1:3], corners=True)}

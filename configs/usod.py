@@ -1,0 +1,105 @@
+"""Unsupervised salient object detection.
+
+    python main.py --config=configs/usod.py --data PHOTOS                    # the paper's recipe, for a GPU
+    python main.py --config=configs/usod.py:cpu --data PHOTOS                # for two cores
+    python main.py --config=configs/usod.py:video --base runs/usod --data CLIPS
+    python main.py --config=configs/usod.py:remote_sensing,cpu --base runs/usod-cpu --data ORSSD
+
+docs/results.md has costs and scores. docs/usod.md has the overrides for the paper's ablations.
+"""
+
+from ml_collections import ConfigDict
+
+_VARIANTS = ("paper", "cpu", "video", "remote_sensing")
+
+
+def get_config(variant: str = "paper") -> ConfigDict:
+    variants = set(variant.split(","))
+    if not variants <= set(_VARIANTS):
+        raise ValueError(f"there is no variant {variant!r}; choose from {', '.join(_VARIANTS)}, joined by commas")
+    config = ConfigDict(
+        {
+            "method": "usod",
+            "seed": 0,
+            "batch_size": 8,
+            "precision": "auto",  # Or float32 or bfloat16.
+            "backbone": "resnet50",  # Or resnet18, with weights to match.
+            "weights": "timm/resnet50.tv_in1k",  # A Hugging Face id, or a safetensors, MoCo or DINO file.
+            "data": {
+                "size": 320,
+                "clips": False,  # Take every folder of images for a video clip.
+                "frame_step": 1,  # Train on every n-th frame of videos.
+            },
+            "extractor": {
+                "epochs": 20.0,
+                "optimizer": "sgd",  # Or adam, which has no weight decay and no backbone delay.
+                "learning_rate": 0.1,
+                "weight_decay": 5e-4,
+                "views": (192, 256, 384, 448),  # Each step sees its batch again, at one of these sizes.
+                "curriculum": True,
+                "falling_exponent": True,  # From 2 to 1. False keeps it at 1, as the paper prints it.
+                "texture_weight": 0.05,
+                "consistency_weight": 1.0,
+            },
+            "adapter": {"enabled": False, "zero_gain": False},
+            "labels": {
+                "crf": {
+                    "confidence": 0.7,
+                    "smoothness_sigma": 3.0,
+                    "smoothness_weight": 3.0,
+                    "position_sigma": 50.0,
+                    "colour_sigma": 5.0,
+                    "appearance_weight": 10.0,
+                    "iterations": 10,
+                },
+                "median": 7,
+            },
+            "detector": {
+                "second_backbone": "resnet50",
+                "second_weights": "",  # Empty for the same as `weights`.
+                "width": 128,
+                "frozen": (),  # Parts of both backbones that do not learn: stem, stage1, ..., stage4.
+                "epochs": 10.0,
+                "optimizer": "sgd",
+                "learning_rate": 5e-3,
+                "backbone_learning_rate": 5e-4,
+                "backbone_delay": 1.0,  # Epochs.
+                "weight_decay": 0.0,
+                "views": (192, 256, 384, 448),
+                "iou_weight": 1.0,
+                "bce_weight": 0.0,
+                "consistency_weight": 1.0,
+                "refinement": {"enabled": True, "delay": 1.0, "weights": {"prior": 0.2, "posterior": 0.6, "old": 0.2}},
+            },
+            "score_untrained": False,  # Adds the detector before training to the table.
+            "every": {"log": 50, "validate": 1000, "checkpoint": 1000},  # Steps.
+        }
+    )
+    if "cpu" in variants:
+        _for_two_cores(config)
+    if variants & {"video", "remote_sensing"}:
+        config.adapter.enabled = True
+        config.extractor.curriculum = False  # The base model is confident already.
+        config.data.clips = "video" in variants
+    return config
+
+
+def _for_two_cores(config: ConfigDict) -> None:
+    """A smaller input, a narrower decoder and a lighter second stream."""
+    config.data.size = 224
+    config.extractor.update(epochs=2.0, views=(160, 288))
+    config.detector.update(second_backbone="resnet18", second_weights="timm/resnet18.tv_in1k", width=32)
+    config.detector.update(epochs=3.0, optimizer="adam", learning_rate=1e-3, backbone_learning_rate=5e-5)
+    config.detector.update(frozen=("stem", "stage1"), views=(128,))
+    config.every.update(validate=500, checkpoint=250)
+
+
+def shrink_for_demo(config: ConfigDict) -> None:
+    """Applied only when there is no --data. The cues come from pretrained features, so the demo downloads 47 MB."""
+    _for_two_cores(config)
+    config.update(backbone="resnet18", weights="timm/resnet18.tv_in1k", score_untrained=True)
+    config.data.update(size=96, clips=False)
+    config.extractor.update(epochs=3.0, views=(128,))
+    config.detector.update(views=(64,), width=16, learning_rate=3e-3)
+    config.labels.median = 3
+    config.every.update(log=25, validate=100, checkpoint=100)
