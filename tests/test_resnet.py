@@ -1,5 +1,8 @@
 """Our ResNets against PyTorch's on pretrained weights, and weight files that do not fit."""
 
+from argparse import Namespace
+from fractions import Fraction
+
 import jax
 import numpy as np
 import pytest
@@ -88,3 +91,30 @@ def test_a_half_downloaded_or_absent_file_is_named(tmp_path):
         load(tmp_path / "half.safetensors", "resnet18")
     with pytest.raises(InputError, match="no weight file"):
         load("weights/absent.safetensors", "resnet18")
+
+
+@pytest.mark.parametrize("layout", ["moco", "moco without module", "dino backbone", "dino checkpoint"])
+def test_self_supervised_checkpoints(layout, tmp_path):
+    tensors = safetensors.torch.load_file(hf_hub_download(RESNET18, "model.safetensors"))
+
+    def under(prefix, scale=1):
+        return {prefix + name: tensor * scale for name, tensor in tensors.items()}
+
+    saved = {
+        "moco": {"epoch": 200, "state_dict": under("module.encoder_q.") | under("module.encoder_k.", 2)},
+        "moco without module": {"state_dict": under("encoder_q.") | {"queue": torch.zeros(3)}},
+        "dino backbone": tensors,
+        "dino checkpoint": {
+            "teacher": under("backbone."),
+            "student": under("module.backbone.", 2),
+            "args": Namespace(),
+        },
+    }[layout]
+    torch.save(saved, tmp_path / "weights.pth.tar")
+    np.testing.assert_equal(load(tmp_path / "weights.pth.tar", "resnet18"), load(RESNET18, "resnet18"))
+
+
+def test_a_checkpoint_that_holds_other_objects_is_refused(tmp_path):
+    torch.save({"state_dict": Fraction(1, 2)}, tmp_path / "weights.pth")
+    with pytest.raises(InputError, match="tensors alone"):
+        load(tmp_path / "weights.pth", "resnet18")

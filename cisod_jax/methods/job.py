@@ -40,6 +40,11 @@ def as_detector(module: nn.Module, variables: Variables, size: int) -> Detector:
     return Detector(module, {name: variables[name] for name in ("params", "batch_stats")}, size)
 
 
+def run_once(function: Callable[[Any], Variables], argument: Any) -> Variables:
+    """For initialisers, which take far longer to compile than to run."""
+    return jax.device_get(jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})(argument))
+
+
 def fresh_variables(module: nn.Module, key: jax.Array, weights: dict[str, str]) -> Variables:
     """Random variables, except that each backbone named in `weights` is loaded from there, unless that is empty."""
     example = np.zeros((1, 32, 32, 3), np.uint8)
@@ -54,7 +59,7 @@ def fresh_variables(module: nn.Module, key: jax.Array, weights: dict[str, str]) 
         variables = module.init(key, example)
         return {name: {**tree, **{part: loaded[part][name] for part in loaded}} for name, tree in variables.items()}
 
-    return jax.device_get(jax.jit(initialise)(loaded))
+    return run_once(initialise, loaded)
 
 
 def validator(

@@ -24,9 +24,8 @@ def dense_crf(
     iterations: int = 10,
 ) -> Bool[np.ndarray, "height width"]:
     """Mean-field inference with Potts terms. Two labels need one number a pixel: the difference of their logits."""
-    features = np.concatenate(
-        [np.indices(labels.shape)[::-1] / position_sigma, np.moveaxis(photo, -1, 0) / colour_sigma]
-    )
+    features = np.concatenate([np.indices(labels.shape)[::-1], np.moveaxis(photo, -1, 0)], dtype=np.float32)
+    features /= np.array([position_sigma] * 2 + [colour_sigma] * 3, np.float32)[:, None, None]
 
     def blur(values: np.ndarray) -> np.ndarray:
         return cv2.GaussianBlur(

@@ -1,45 +1,55 @@
 """Gaussian filtering in many dimensions on the permutohedral lattice (Adams, Baek and Davis, 2010)."""
 
 import itertools
+import math
 
 import numpy as np
 from jaxtyping import Float
 from scipy import sparse
 
-_BITS = 12  # For each coordinate of a vertex, packed linearly so that a neighbour is a constant away.
+from cisod_jax.errors import InputError
 
 
 class Lattice:
     """Approximates sum_j exp(-|f_i - f_j|^2 / 2) v_j over all pairs, up to a constant factor, in linear time."""
 
     def __init__(self, features: Float[np.ndarray, "dimensions points"]) -> None:
-        dimensions, points = features.shape
-        corners = dimensions + 1
-        strides = np.append(1 << _BITS * np.arange(dimensions), 0)  # Coordinates sum to 0, so the last is implied.
-        keys, weights = _enclosing_simplices(_elevation(dimensions) @ features.astype(np.float32), strides)
+        origin, order, weights = _enclosing_simplices(np.einsum("cd,dp->cp", _elevation(len(features)), features))
+        corners, points = order.shape
+        bits = order.size.bit_length()
+        key, steps = _pack(origin, room=63 - bits)
 
-        order = keys.ravel().argsort()
-        ordered = keys.ravel()[order]
-        is_new = np.append(True, ordered[1:] != ordered[:-1])
-        vertices, indices = ordered[is_new], np.empty(keys.size, np.int32)
-        indices[order] = is_new.cumsum(dtype=np.int32) - 1
+        # Sorting numbers is several times faster than argsort, so each carries its own position in its low bits.
+        entries = np.empty((points, corners), np.int64)
+        key = (key << bits) + np.arange(0, order.size, corners)
+        for corner in range(corners):
+            entries[:, corner] = key
+            key += ((steps << bits) + 1).take(order[corner])
+        entries = entries.ravel()
+        entries.sort()
+        positions = entries & ((1 << bits) - 1)
+        entries >>= bits
+        starts = np.append(0, np.flatnonzero(entries[1:] != entries[:-1]) + 1)
+        vertices = entries[starts]
+
         # One more vertex than there are, always 0, stands for every missing neighbour.
-        self._slice = sparse.csr_array(
-            (weights.T.ravel(), indices.reshape(keys.shape).T.ravel(), np.arange(0, keys.size + 1, corners, np.int32)),
-            shape=(points, len(vertices) + 1),
+        rows = np.append(starts, [order.size, order.size]).astype(np.int32)
+        self._splat = sparse.csr_array(
+            (weights.T.ravel().take(positions), positions.astype(np.int32) // corners, rows),
+            (len(vertices) + 1, points),
         )
         self._neighbours = np.full((corners, 2, len(vertices) + 1), len(vertices))
-        for (ahead, behind), stride in zip(self._neighbours, strides, strict=True):
-            wanted = vertices + (corners * stride - strides.sum())
+        for (ahead, behind), step in zip(self._neighbours, steps, strict=True):
+            wanted = vertices + step
             position = vertices.searchsorted(wanted).clip(max=len(vertices) - 1)
-            (found,) = (vertices[position] == wanted).nonzero()
+            (found,) = (vertices.take(position) == wanted).nonzero()
             ahead[found], behind[position[found]] = position[found], found
 
     def __call__(self, values: Float[np.ndarray, " points"]) -> np.ndarray:
-        splatted = self._slice.T @ values
+        splatted = self._splat @ values
         for ahead, behind in self._neighbours:
             splatted += np.float32(0.5) * (splatted.take(ahead) + splatted.take(behind))
-        return self._slice @ splatted
+        return self._splat.T @ splatted
 
 
 def _elevation(dimensions: int) -> np.ndarray:
@@ -47,15 +57,14 @@ def _elevation(dimensions: int) -> np.ndarray:
     index = np.arange(1, dimensions + 1)
     basis = np.triu(np.ones((dimensions + 1, dimensions)))
     basis[index, index - 1] = -index
-    return (basis * np.sqrt(2 / 3 / (index * (index + 1))) * (dimensions + 1)).astype(np.float32)
+    return (basis * np.sqrt(2 / 3 / (index * (index + 1)))).astype(np.float32)
 
 
-def _enclosing_simplices(elevated: np.ndarray, strides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The packed vertices around each point, and its barycentric weights. Both are (corners, points)."""
+def _enclosing_simplices(elevated: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each point's first vertex, the axes along which its further vertices follow, and its weight on each of them."""
     corners, points = elevated.shape
-    scaled = elevated / np.float32(corners)
-    origin = np.rint(scaled)
-    residual = scaled - origin
+    origin = np.rint(elevated)
+    residual = elevated - origin
     rank = np.repeat(origin.sum(0).astype(np.int8)[None], corners, axis=0)
     for i, j in itertools.combinations(range(corners), 2):
         smaller = residual[i] < residual[j]
@@ -63,16 +72,22 @@ def _enclosing_simplices(elevated: np.ndarray, strides: np.ndarray) -> tuple[np.
         rank[j] += ~smaller
     # Rounding may leave the plane of zero sum. Stepping back along the extreme residuals returns to it.
     shift = (rank < 0).astype(np.int8) - (rank >= corners)
-    rank, origin, residual = rank + corners * shift, origin + shift, residual - shift
+    rank += corners * shift
+    origin += shift
+    residual -= shift
 
-    slots = (corners - 1 - rank).astype(np.intp) * points + np.arange(points)  # By rising residual.
-    rising, steps = np.empty((corners, points), np.float32), np.empty((corners, points), np.int64)
-    rising.ravel()[slots] = residual
-    steps.ravel()[slots] = (strides.sum() - corners * strides)[:, None]
-    keys = np.empty_like(steps)
-    keys[0] = (origin.astype(np.int64) * (corners * strides)[:, None]).sum(0)
-    for corner in range(1, corners):
-        keys[corner] = keys[corner - 1] + steps[corner - 1]
-    # Vertex r lies between the r-th residual and the one before it, round the circle.
-    weights = np.concatenate([1 + rising[:1] - rising[-1:], np.diff(rising, axis=0)])
-    return keys, weights
+    axes = np.arange(corners, dtype=np.int8)[:, None]
+    order = np.stack([((rank == place) * axes).sum(0, dtype=np.int8) for place in reversed(range(corners))])
+    rising = np.stack([residual.take(axis * np.intp(points) + np.arange(points)) for axis in order])
+    return origin, order, np.concatenate([1 + rising[:1] - rising[-1:], np.diff(rising, axis=0)])
+
+
+def _pack(origin: np.ndarray, room: int) -> tuple[np.ndarray, np.ndarray]:
+    """Numbers the vertices linearly, so that a step along an axis adds a constant. Gives `origin` and the steps."""
+    coordinates = (origin[:-1] - origin[-1]).astype(np.int32)
+    coordinates -= coordinates.min(1, keepdims=True) - 2  # A simplex and its neighbours reach two further each way.
+    extents = (coordinates.max(1) + 3).tolist()
+    if math.prod(extents) >> room:
+        raise InputError("the CRF's sigmas are too small for an image of this size")
+    strides = np.cumprod([1, *extents[:-1]])
+    return np.einsum("d,dp->p", strides, coordinates), np.append(-strides, strides.sum())

@@ -1,6 +1,7 @@
 """The pixel refiner (USOD's Eq. 5 to 7), which spreads a map along similar colours."""
 
-import jax
+import functools
+
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -12,13 +13,23 @@ _REACH, _SPREAD, _POSITION_WEIGHT, _ITERATIONS = 8, 0.3, 0.01, 6
 
 def refine(maps: Float[Array, "batch height width"], guide: Float[Array, "batch height width channels"]) -> Array:
     """Not normalised: each iteration multiplies a constant map by 1.01."""
-    guide = jnp.moveaxis(guide, -1, 0)
-    differences = jnp.stack(_neighbours(guide)) - guide
-    spread = _SPREAD * (differences.std(0, ddof=1) + 1e-8)
+    # Sums over lists become single loops on a CPU, where reductions over a stacked array are several times slower.
+    exponents = [jnp.zeros(maps.shape)] * len(_OFFSETS)
+    for channel in jnp.unstack(guide, axis=-1):
+        neighbours = _neighbours(channel)
+        mean = sum(neighbours) / len(neighbours)
+        deviation = jnp.sqrt(sum((x - mean) ** 2 for x in neighbours) / (len(neighbours) - 1))
+        scale = 1 / (_SPREAD * (deviation + 1e-8))
+        exponents = [
+            e - ((x - channel) * scale) ** 2 / guide.shape[-1] for e, x in zip(exponents, neighbours, strict=True)
+        ]
+    peak = functools.reduce(jnp.maximum, exponents)
+    weights = [jnp.exp(exponent - peak) for exponent in exponents]
+    total = sum(weights)
+
     distances = np.hypot(*np.transpose(_OFFSETS))
-    position = jax.nn.softmax(-((distances / (_SPREAD * distances.std(ddof=1))) ** 2))
-    affinity = jax.nn.softmax(-jnp.square(differences / spread).mean(1), axis=0)
-    affinity += _POSITION_WEIGHT * position[:, None, None, None]
+    nearness = np.exp(-((distances / (_SPREAD * distances.std(ddof=1))) ** 2))
+    affinity = [w / total + _POSITION_WEIGHT * near for w, near in zip(weights, nearness / nearness.sum(), strict=True)]
     return lax.fori_loop(0, _ITERATIONS, lambda _, maps: sum(map(jnp.multiply, affinity, _neighbours(maps))), maps)
 
 

@@ -14,7 +14,7 @@ from cisod_jax.data.prepared import RANDOM_QP
 from cisod_jax.data.samples import CLEAN, DataSet
 from cisod_jax.inference.detector import Detector
 from cisod_jax.methods.hpl.objectives import student_loss, supervised_loss
-from cisod_jax.methods.job import fresh_variables, validator
+from cisod_jax.methods.job import fresh_variables, run_once, validator
 from cisod_jax.models.hpl_network import HplNetwork
 from cisod_jax.models.projections import Projections
 from cisod_jax.training import optimizers
@@ -78,4 +78,4 @@ def _initial_projections(projections: Projections, teacher: Detector, config: Co
         features = {level: outputs["features"][level] for level in config.priors.levels}
         return projections.init(jax.random.key(config.seed), features)["params"]
 
-    return jax.device_get(jax.jit(initialise)(teacher.variables))
+    return run_once(initialise, teacher.variables)

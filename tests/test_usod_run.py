@@ -1,0 +1,174 @@
+"""Whole unsupervised runs, through the command line."""
+
+import json
+import re
+import shutil
+from types import SimpleNamespace
+
+import jax
+import numpy as np
+import pytest
+from conftest import REPOSITORY, cisod
+from flax.traverse_util import flatten_dict
+from PIL import Image
+from test_hpl_run import weights
+from test_second_input import write_video
+
+import cisod_jax
+from cisod_jax import images
+from cisod_jax.cli.config import load_config
+from cisod_jax.data.scenes import write_scenes
+from cisod_jax.methods.usod import objectives, stages
+from cisod_jax.training.logs import Logs
+
+OVERRIDES = [
+    "backbone=resnet18",
+    "weights=timm/resnet18.tv_in1k",
+    "precision=float32",
+    "batch_size=4",
+    "data.size=64",
+    "extractor.epochs=2",
+    "extractor.views=96",
+    "detector.epochs=3",
+    "detector.views=64",
+    "detector.width=8",
+    "detector.frozen=stem,stage1,stage2,stage3,stage4",
+    "every.log=1",
+    "every.checkpoint=5",
+]
+TINY = ["--config=usod:cpu", *(f"--config.{override}" for override in OVERRIDES)]
+
+
+@pytest.fixture(scope="module")
+def kinds(tmp_path_factory):
+    """Labelled RGB, RGB-D and RGB-T folders, and a video."""
+    root = tmp_path_factory.mktemp("kinds")
+    for seed, name in enumerate(("rgb", "rgbd", "rgbt")):
+        write_scenes(root / name, 4, 80, seed)
+    (root / "rgbd/depth").mkdir()
+    for path in (root / "rgbd/masks").iterdir():
+        Image.fromarray(np.uint16(4000) - np.uint16(2500) * images.read_mask(path)).save(
+            root / "rgbd/depth" / path.name
+        )
+    shutil.copytree(root / "rgbt/masks", root / "rgbt/thermal")
+    (root / "video").mkdir()
+    write_video(root / "video/walk.mp4")
+    return root
+
+
+def data_flags(root):
+    return [f"--data={root / name}" for name in ("rgb", "rgbd", "rgbt", "video")]
+
+
+def labels(run, which):
+    return {
+        path.relative_to(run / "labels" / which): path.read_bytes() for path in (run / "labels" / which).rglob("*.png")
+    }
+
+
+@pytest.fixture(scope="module")
+def run(kinds, tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("runs") / "usod"
+    cisod(*TINY, *data_flags(kinds), "--test", kinds / "rgbd", "--workdir", workdir)
+    return workdir
+
+
+def test_four_kinds_train_together_and_leave_labels_and_scores(run):
+    assert cisod_jax.load(run).inputs == ("depth", "flow", "rgb", "thermal")
+    otsu, first, refined = (labels(run, which) for which in ("otsu", "first", "refined"))
+    assert len(first) == 16
+    assert otsu.keys() == first.keys() == refined.keys()
+    assert otsu != first != refined
+    results = json.loads((run / "results.json").read_text())
+    assert [row["method"] for row in results["rows"]] == ["extractor", "detector"]
+    assert results["protocol"]["stretched"] is False
+
+
+def test_a_broken_run_without_masks_equals_an_unbroken_one_with_them(run, kinds, tmp_path, monkeypatch, capsys):
+    shutil.copytree(kinds, tmp_path / "data", ignore=shutil.ignore_patterns("masks"))
+    shutil.move(tmp_path / "data/rgb/images", tmp_path / "photos")  # A plain folder.
+    (tmp_path / "photos").replace(tmp_path / "data/rgb")
+    arguments, log = [*TINY, *data_flags(tmp_path / "data"), "--workdir", tmp_path / "run"], Logs.training
+
+    def crash_after_the_labels_have_changed(self, step, *others):
+        assert step < 12, "crash"
+        log(self, step, *others)
+
+    with monkeypatch.context() as patch, pytest.raises(AssertionError, match="crash"):
+        patch.setattr(Logs, "training", crash_after_the_labels_have_changed)
+        cisod(*arguments)
+    cisod(*arguments)
+    assert "detector: resuming at step 10" in capsys.readouterr().out
+    for stage in ("extractor", "detector"):
+        assert weights(tmp_path / "run" / stage) == weights(run / stage)
+    assert labels(tmp_path / "run", "refined") == labels(run, "refined")
+
+
+def test_transfer_changes_no_parameter_outside_the_adapter(run, kinds, tmp_path, refusal):
+    transfer = [*TINY, "--config=usod:video,cpu", "--data", kinds / "video/walk.mp4", "--workdir", tmp_path]
+    assert "--base" in refusal(*transfer)
+    cisod(*transfer, "--base", run, "--config.adapter.zero_gain")
+    base, adapted = (flatten_dict(cisod_jax.load(x / "extractor").variables["params"]) for x in (run, tmp_path))
+    assert {path[0] for path in adapted.keys() - base.keys()} == {"adapter"}
+    assert all(np.array_equal(adapted[path], value) for path, value in base.items())
+    assert adapted["adapter", "gain"] != 0
+    with pytest.raises(cisod_jax.InputError, match="trained on flow input, not on photos alone"):
+        cisod_jax.load(tmp_path)(kinds / "rgb/images/0000.png")
+
+
+def test_load_predict_and_evaluate_take_the_second_input(run, kinds, tmp_path, refusal):
+    photo, depth = (kinds / "rgbd" / part / "0001.png" for part in ("images", "depth"))
+    detector = cisod_jax.load(run, precision="float32")
+    assert np.abs(detector(photo, depth=depth) - detector(photo)).max() > 1e-4
+    model = ["--model", run, "--precision=float32"]
+    cisod("predict", photo.parent, "--depth", depth.parent, *model, "--out", tmp_path / "maps")
+    np.testing.assert_array_equal(
+        images.read_map(tmp_path / "maps/0001.png"), images.to_grey(detector(photo, depth=depth))
+    )
+    cisod("predict", photo.parent, "--flow", "auto", *model, "--out", tmp_path / "flow")
+    assert len(list((tmp_path / "flow").iterdir())) == 4
+
+    cisod("evaluate", "--data", kinds / "rgbd", *model, "--protocol=usod", "--out", tmp_path)
+    ours, of_run = (json.loads((folder / "results.json").read_text())["rows"][-1] for folder in (tmp_path, run))
+    assert ours | {"method": "detector"} == of_run
+    (tmp_path / "maps/0002.png").unlink()
+    assert "no depth picture" in refusal(
+        "predict", photo.parent, "--depth", tmp_path / "maps", *model, "--out", tmp_path / "x"
+    )
+
+
+class Echo:
+    """Stands in for a network: its logits are its input's red channel."""
+
+    def apply(self, variables, photos, *_, **__):
+        logits = 20 * (photos[..., 0] - 0.5)
+        return {"logits": logits, "rgb_logits": logits}, {}
+
+
+def echo_batch(progress):
+    photos = np.zeros((2, 64, 64, 3), np.uint8)
+    photos[:, 8:40, :20] = 255
+    facts = {"index": np.array([2, 0]), "flipped": np.array([False, True]), "has_second": np.zeros(2, bool)}
+    return facts | {"clean": photos, "second": photos, "view": objectives.View(96), "progress": np.full(2, progress)}
+
+
+def test_labels_are_refined_after_the_delay_and_stored_unflipped():
+    loss = jax.jit(objectives.detector_loss(Echo(), load_config("usod", [], demo=False).detector))
+    variables = {"labels": {"table": np.zeros((3, 64, 64), np.uint8)}}
+    early, late = (loss(variables, None, echo_batch(p), None)[1][0]["labels"]["table"] for p in (0.09, 0.11))
+    assert not early.any()
+    expected = echo_batch(0)["clean"][0, ..., 0] > 0
+    np.testing.assert_array_equal(late > 128, [expected[:, ::-1], 0 * expected, expected])
+
+
+def test_every_documented_ablation_is_a_different_computation():
+    rows = [line for line in (REPOSITORY / "docs/usod.md").read_text().splitlines() if re.match(r"\| [78]", line)]
+    ablations, programs = {tuple(re.findall(r"--config\.([^\s`]+)", row)) for row in rows}, set()
+    assert len(ablations) == 7
+    data, table = SimpleNamespace(names=[""] * 8), np.zeros((3, 64, 64), np.uint8)
+    for overrides in ablations:
+        config = load_config("usod", overrides, demo=False)
+        both = stages.extractor_stage(config, Echo(), data, None), stages.detector_stage(config, Echo(), data, table)
+        arguments = {"labels": {"table": table}}, None, echo_batch(0.5), None
+        programs.add(tuple(jax.jit(stage.loss).lower(*arguments).as_text() for stage in both))
+    assert len(programs) == len(ablations)
