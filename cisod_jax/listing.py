@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cisod_jax.errors import refuse_any
 
-PICTURES = frozenset(".jpg .jpeg .jfif .png .webp .bmp .tif .tiff .gif .avif .ppm .pgm".split())  # noqa: SIM905
+PICTURES = frozenset(".jpg .jpeg .jfif .png .webp .bmp .tif .tiff .gif .avif .heic .heif .ppm .pgm".split())  # noqa: SIM905
 VIDEOS = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"})
 
 

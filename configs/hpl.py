@@ -14,6 +14,7 @@ def get_config(variant: str = "paper") -> ConfigDict:
         raise ValueError(f"there is no variant {variant!r}; choose paper or cpu")
     schedule = {
         "epochs": 100.0,
+        "least_steps": 0,  # A floor, for data sets so small that the epochs would pass in a few steps.
         "learning_rate": 1e-4,
         "backbone_learning_rate": 1e-4,
         "warmup": 0.0,  # The share of the steps over which the rates rise. They then fall linearly to zero.
@@ -66,7 +67,8 @@ def _for_two_cores(config: ConfigDict) -> None:
     """Few epochs at high rates. The early layers hold few parameters but take a third of a step, so they stay fixed."""
     config.batch_size = 8
     config.teacher.update(epochs=2.5, learning_rate=2e-3, backbone_learning_rate=1e-4, warmup=0.05)
-    config.student.update(epochs=1.25, learning_rate=1e-3, backbone_learning_rate=5e-5, warmup=0.05, start="teacher")
+    config.student.update(epochs=0.75, learning_rate=1e-3, backbone_learning_rate=5e-5, warmup=0.05, start="teacher")
+    config.teacher.least_steps, config.student.least_steps = 400, 200
     config.teacher.frozen = config.student.frozen = ("stem", "stage1")
     config.priors.levels = (3, 4, 5)  # F2 comes from frozen layers.
     config.every.update(validate=1000, checkpoint=250)
@@ -78,7 +80,7 @@ def shrink_for_demo(config: ConfigDict) -> None:
     config.data.size = 96
     config.model.backbone = "resnet18"
     for stage in (config.teacher, config.student):
-        stage.update(epochs=4.0, learning_rate=3e-3, backbone_learning_rate=1e-3, warmup=0.1, frozen=())
+        stage.update(epochs=4.0, learning_rate=3e-3, backbone_learning_rate=1e-3, least_steps=0, warmup=0.1, frozen=())
     config.student.update(epochs=3.0, start="teacher")
     config.priors.self_masking.block = 8
     config.every.update(log=25, validate=100, checkpoint=100)

@@ -32,6 +32,7 @@ def get_config(variant: str = "paper") -> ConfigDict:
             },
             "extractor": {
                 "epochs": 20.0,
+                "least_steps": 0,  # A floor, for data sets so small that the epochs would pass in a few steps.
                 "optimizer": "sgd",  # Or adam, which has no weight decay and no backbone delay.
                 "learning_rate": 0.1,
                 "weight_decay": 5e-4,
@@ -39,6 +40,7 @@ def get_config(variant: str = "paper") -> ConfigDict:
                 "curriculum": True,
                 "falling_exponent": True,  # From 2 to 1. False keeps it at 1, as the paper prints it.
                 "texture_weight": 0.05,
+                "texture_warmup": 0.0,  # The share of the steps over which that weight rises from zero.
                 "consistency_weight": 1.0,
             },
             "adapter": {"enabled": False, "zero_gain": False},
@@ -60,6 +62,7 @@ def get_config(variant: str = "paper") -> ConfigDict:
                 "width": 128,
                 "frozen": (),  # Parts of both backbones that do not learn: stem, stage1, ..., stage4.
                 "epochs": 10.0,
+                "least_steps": 0,
                 "optimizer": "sgd",
                 "learning_rate": 5e-3,
                 "backbone_learning_rate": 5e-4,
@@ -87,10 +90,14 @@ def get_config(variant: str = "paper") -> ConfigDict:
 def _for_two_cores(config: ConfigDict) -> None:
     """A smaller input, a narrower decoder and a lighter second stream."""
     config.data.size = 224
-    config.extractor.update(epochs=2.0, views=(160, 288))
+    config.extractor.update(epochs=1.5, optimizer="adam", learning_rate=1e-3, views=(160,))
+    config.extractor.update(
+        texture_weight=0.07, texture_warmup=0.3
+    )  # Without the warm-up, 0.08 made the cues collapse.
     config.detector.update(second_backbone="resnet18", second_weights="timm/resnet18.tv_in1k", width=32)
-    config.detector.update(epochs=3.0, optimizer="adam", learning_rate=1e-3, backbone_learning_rate=5e-5)
+    config.detector.update(epochs=2.5, optimizer="adam", learning_rate=2e-3, backbone_learning_rate=5e-5)
     config.detector.update(frozen=("stem", "stage1"), views=(128,))
+    config.extractor.least_steps = config.detector.least_steps = 400
     config.every.update(validate=500, checkpoint=250)
 
 
@@ -100,6 +107,7 @@ def shrink_for_demo(config: ConfigDict) -> None:
     config.update(backbone="resnet18", weights="timm/resnet18.tv_in1k", score_untrained=True)
     config.data.update(size=96, clips=False)
     config.extractor.update(epochs=3.0, views=(128,))
-    config.detector.update(views=(64,), width=16, learning_rate=3e-3)
+    config.detector.update(epochs=3.0, views=(64,), width=16, learning_rate=3e-3)
+    config.extractor.least_steps = config.detector.least_steps = 0
     config.labels.median = 3
     config.every.update(log=25, validate=100, checkpoint=100)

@@ -104,3 +104,10 @@ def test_missing_maps_are_listed_and_never_skipped(scenes, tmp_path, refusal):
     assert "lacks 1 of the 30 maps" in error
     assert "0007" in error
     assert not (tmp_path / "results.json").exists()
+
+
+def test_maps_need_not_repeat_the_folder_that_all_masks_are_in(scenes, tmp_path):
+    for role, name in (("images", "imgs"), ("masks", "masks")):
+        shutil.copytree(scenes / role, tmp_path / "PASCAL-S/datasets" / name / "pascal")
+    cisod("evaluate", "--data", tmp_path / "PASCAL-S", "--maps", scenes / "masks", "--out", tmp_path)
+    assert [(row["images"], row["mae"]) for row in rows(tmp_path)] == [(30, 0)]

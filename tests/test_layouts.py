@@ -1,9 +1,12 @@
 """Finding and pairing files. Their contents do not matter here."""
 
+from pathlib import Path
+
 import pytest
 
 from cisod_jax import InputError
 from cisod_jax.data.layouts import find_pairs
+from cisod_jax.data.samples import names_of
 
 
 def touch(root, *names):
@@ -63,3 +66,8 @@ def test_refusals_name_the_cause(files, message, tmp_path):
     touch(tmp_path, *files.split())
     with pytest.raises(InputError, match=message):
         find_pairs(tmp_path, "train")
+
+
+def test_names_of_data_sets_are_distinct_and_safe_as_folder_names():
+    paths = ["/a", "/b/a", "/b/c/..", "/d/test", "/e/test"]
+    assert names_of([Path(path) for path in paths]) == ["a", "b/a", "b", "d/test", "e/test"]

@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 
 from cisod_jax.models.layers import BatchNorm
-from cisod_jax.ops.conv import conv, native_conv
+from cisod_jax.ops.conv import conv
 from cisod_jax.ops.pool import max_pool
 from cisod_jax.ops.resize import resize
 
@@ -47,12 +47,14 @@ def test_convolution(size, stride, inputs, outputs, dtype, tolerance):
     )
 
 
-def test_the_convolution_of_accelerators():
+def test_the_convolution_of_accelerators(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     assert_same_value_and_gradients(
-        lambda x, kernel: native_conv(x, kernel, 2),
+        lambda x, kernel: conv(x, kernel, 2, jnp.bfloat16),
         lambda x, kernel: functional.conv2d(x, kernel.permute(3, 2, 0, 1), stride=2, padding=1),
         normal(2, 8, 8, 3),
         normal(3, 3, 3, 4),
+        tolerance=2e-2,
     )
 
 

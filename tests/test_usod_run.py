@@ -28,6 +28,8 @@ OVERRIDES = [
     "batch_size=4",
     "data.size=64",
     "extractor.epochs=2",
+    "extractor.least_steps=0",
+    "detector.least_steps=0",
     "extractor.views=96",
     "detector.epochs=3",
     "detector.views=64",
@@ -119,8 +121,14 @@ def test_transfer_changes_no_parameter_outside_the_adapter(run, kinds, tmp_path,
 def test_load_predict_and_evaluate_take_the_second_input(run, kinds, tmp_path, refusal):
     photo, depth = (kinds / "rgbd" / part / "0001.png" for part in ("images", "depth"))
     detector = cisod_jax.load(run, precision="float32")
-    assert np.abs(detector(photo, depth=depth) - detector(photo)).max() > 1e-4
-    model = ["--model", run, "--precision=float32"]
+    # After so few steps, running variances are still far too large and maps are flat. Smaller ones bring them out.
+    detector.variables["batch_stats"] = {
+        name: tree if "backbone" in name else jax.tree.map(lambda x: x / 20, tree)
+        for name, tree in detector.variables["batch_stats"].items()
+    }
+    detector.save(tmp_path / "model")
+    assert np.abs(detector(photo, depth=depth) - detector(photo)).max() > 0.01
+    model = ["--model", tmp_path / "model", "--precision=float32"]
     cisod("predict", photo.parent, "--depth", depth.parent, *model, "--out", tmp_path / "maps")
     np.testing.assert_array_equal(
         images.read_map(tmp_path / "maps/0001.png"), images.to_grey(detector(photo, depth=depth))
@@ -128,9 +136,9 @@ def test_load_predict_and_evaluate_take_the_second_input(run, kinds, tmp_path, r
     cisod("predict", photo.parent, "--flow", "auto", *model, "--out", tmp_path / "flow")
     assert len(list((tmp_path / "flow").iterdir())) == 4
 
-    cisod("evaluate", "--data", kinds / "rgbd", *model, "--protocol=usod", "--out", tmp_path)
-    ours, of_run = (json.loads((folder / "results.json").read_text())["rows"][-1] for folder in (tmp_path, run))
-    assert ours | {"method": "detector"} == of_run
+    cisod("evaluate", "--data", kinds / "rgbd", *model, "--maps", tmp_path / "maps", "--out", tmp_path)
+    of_maps, of_model = json.loads((tmp_path / "results.json").read_text())["rows"]
+    assert of_model["mae"] == pytest.approx(of_maps["mae"], abs=1e-4)
     (tmp_path / "maps/0002.png").unlink()
     assert "no depth picture" in refusal(
         "predict", photo.parent, "--depth", tmp_path / "maps", *model, "--out", tmp_path / "x"

@@ -42,12 +42,12 @@ def hold_out(sets: Sequence[DataSet], most: int) -> tuple[Subset, Subset]:
     return Subset("training", members[held:], sets[0].levels), Subset("validation", members[:held], sets[0].levels)
 
 
-def count_steps(data: DataSet, epochs: float, batch_size: int) -> int:
+def count_steps(data: DataSet, epochs: float, least: int, batch_size: int) -> int:
     if len(data.names) < batch_size:
         raise InputError(
             f"{len(data.names)} training images do not fill a batch of {batch_size}; lower --config.batch_size"
         )
-    return max(1, round(epochs * len(data.names) / batch_size))
+    return max(1, least, round(epochs * len(data.names) / batch_size))
 
 
 def batches(

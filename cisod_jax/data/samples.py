@@ -1,5 +1,6 @@
 """An image at its compression levels, and the data set that reads such samples straight from files."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,13 +83,13 @@ class FolderSet:
 
 def names_of(folders: Sequence[Path]) -> list[str]:
     """Short names for tables: the last part of each path, and more of it where that would be ambiguous."""
-    parts = [folder.absolute().parts for folder in folders]
+    parts = [Path(os.path.abspath(folder)).parts for folder in folders]  # noqa: PTH100  (A link keeps its own name.)
     if len({folder.resolve() for folder in folders}) < len(folders):
         raise InputError(f"a folder is named twice among {', '.join(map(str, folders))}")
 
     def shortest(own: tuple[str, ...]) -> str:
         depth = next(n for n in range(1, len(own) + 1) if sum(other[-n:] == own[-n:] for other in parts) == 1)
-        return Path(*own[-depth:]).as_posix()
+        return Path(*own[-depth:]).as_posix().lstrip("/")
 
     return [shortest(own) for own in parts]
 

@@ -1,8 +1,9 @@
 """Scores of a detector, or of a folder of maps, on a data set."""
 
 import itertools
+import posixpath
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 from tqdm import tqdm
@@ -35,7 +36,7 @@ def stored_maps(folder: Path, data: DataSet, levels: Sequence[str]) -> Maps:
         place = folder if levels == (CLEAN,) and not (folder / CLEAN).is_dir() else folder / level
         if not place.is_dir():
             raise InputError(f"there is no folder {place}")
-        paths[level] = by_name(place, prefer_png=True)
+        paths[level] = _under_shared_folders(by_name(place, prefer_png=True), data.names)
         missing = [name for name in data.names if name not in paths[level]]
         refuse_any(f"{place} lacks {len(missing)} of the {len(data.names)} maps of {data.name}", missing)
 
@@ -64,6 +65,12 @@ def score(maps: Maps, label: str, count: int, stretch: bool = True) -> dict[str,
         for level, term in terms.items():
             totals.setdefault(level, Scores()).add(term)
     return {level: total.result() for level, total in totals.items()}
+
+
+def _under_shared_folders(maps: dict[str, Path], names: Sequence[str]) -> dict[str, Path]:
+    """Maps usually lack the folders that all names start with, such as DAVIS's 480p or PASCAL-S's pascal."""
+    shared = PurePosixPath(posixpath.commonpath([posixpath.dirname(name) for name in names]))
+    return {str(folder / name): path for folder in (shared, *shared.parents) for name, path in maps.items()}
 
 
 def _mask(sample: Sample) -> images.Grey:

@@ -67,7 +67,7 @@ def train(stage: Stage, folder: Path, every: Intervals) -> Variables:
 
 def _finite_means(window: list[Metrics], stage: str, step: int) -> dict[str, float]:
     values = jax.device_get(window)
-    means = {name: math.fsum(float(metrics[name]) for metrics in values) / len(values) for name in values[0]}
+    means = {name: sum(float(metrics[name]) for metrics in values) / len(values) for name in values[0]}
     if not math.isfinite(means["loss"]):
         raise InputError(
             f"the {stage}'s loss is not finite by step {step}; try a lower learning rate in a new --workdir"

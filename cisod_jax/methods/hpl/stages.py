@@ -56,7 +56,7 @@ def _supervised_stage(
 ) -> Stage:
     """Reads `levels`, and learns from the last of them."""
     own, network = config[name], build_network(config)
-    steps = pipeline.count_steps(training, own.epochs, config.batch_size)
+    steps = pipeline.count_steps(training, own.epochs, own.least_steps, config.batch_size)
     seed = 2 * config.seed + (name == "student")
     frozen = ("batch_stats/", *(f"params/backbone/{part}/" for part in own.frozen))
     return Stage(

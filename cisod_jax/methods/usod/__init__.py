@@ -10,15 +10,15 @@ from cisod_jax.data.layouts import Wanted
 from cisod_jax.data.pipeline import concatenate
 from cisod_jax.data.prepared import Preparation, PreparedSet
 from cisod_jax.data.samples import FolderSet
-from cisod_jax.errors import InputError
 from cisod_jax.evaluation.results import Protocol
 from cisod_jax.inference.detector import check_kinds
 from cisod_jax.methods.job import Job, as_detector, finish_run, finish_stage, pick_settings
-from cisod_jax.methods.usod.checks import check_config, load_base
+from cisod_jax.methods.usod.checks import check_config, check_job, load_base
 from cisod_jax.methods.usod.labels import make_labels, write_labels
 from cisod_jax.methods.usod.stages import detector_stage, extractor_stage
 from cisod_jax.models.cue_extractor import CueExtractor
 from cisod_jax.models.midd import Midd
+from cisod_jax.second_input import RGB
 from cisod_jax.training.folders import pin_settings
 from cisod_jax.weights.store import digest
 
@@ -27,13 +27,14 @@ __all__ = ["check_config", "run"]
 
 def run(config: ConfigDict, job: Job) -> None:
     """`config` has passed `check_config`."""
-    if job.teacher:
-        raise InputError("--teacher is for hybrid prior learning; transfer starts from --base")
+    check_job(config, job)
     base, size, dtype = load_base(job.base, config), config.data.size, hardware.operand_dtype(config.precision)
-    found = job.sources.find(job.data, "train", Wanted(False, True, config.data.clips), config.data.frame_step)
+    found = job.sources.find(
+        job.data, "train", Wanted(masks=False, second=True, clips=config.data.clips), config.data.frame_step
+    )
     kinds = Counter(pair.kind for pairs in found.values() for pair in pairs)
     print(f"Images: {', '.join(f'{count} {kind}' for kind, count in kinds.items())}")
-    test_pairs = job.sources.find(job.test, "test", Wanted(True, set(kinds) != {"rgb"}, config.data.clips))
+    test_pairs = job.sources.find(job.test, "test", Wanted(second=set(kinds) != {RGB}, clips=config.data.clips))
     tests = [FolderSet(name, pairs, None).checked() for name, pairs in test_pairs.items()]
     for test in tests:
         check_kinds(tuple(kinds), test.kinds, test.name)

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import jax
+import numpy as np
 from ml_collections import ConfigDict
 
 from cisod_jax.errors import InputError
@@ -17,8 +19,10 @@ from cisod_jax.methods.checks import (
     each,
     one_of,
 )
+from cisod_jax.methods.job import Job
 from cisod_jax.models.cue_extractor import CueExtractor
-from cisod_jax.models.resnet import BLOCKS, PARTS
+from cisod_jax.models.resnet import BLOCKS, PARTS, ResNet
+from cisod_jax.weights.resnet import load_resnet
 
 _RULES: Rules = [
     ("data.frame_step extractor.epochs detector.epochs detector.width", POSITIVE),
@@ -36,6 +40,7 @@ _RULES: Rules = [
     ),
     ("detector.iou_weight detector.bce_weight detector.consistency_weight detector.refinement.delay", NOT_NEGATIVE),
     ("detector.refinement.weights.prior detector.refinement.weights.posterior detector.refinement.weights.old", SHARE),
+    ("extractor.texture_warmup", SHARE),
     ("extractor.views detector.views", NOT_EMPTY),
     ("extractor.views detector.views", each(IMAGE_SIZE)),
     ("extractor.optimizer detector.optimizer", one_of(["sgd", "adam"])),
@@ -46,6 +51,19 @@ _RULES: Rules = [
 
 def check_config(config: ConfigDict) -> None:
     check_rules(config, _RULES)
+
+
+def check_job(config: ConfigDict, job: Job) -> None:
+    if job.teacher:
+        raise InputError("--teacher is for hybrid prior learning; transfer starts from --base")
+    for folder in job.data:
+        if job.workdir.resolve().is_relative_to(Path(folder).expanduser().resolve()):
+            raise InputError(f"the run's labels would be taken for photos; choose a --workdir outside {folder}")
+    # The detector would otherwise meet a bad file only after the extractor has trained.
+    second = config.detector.second_backbone, config.detector.second_weights or config.weights
+    for variant, source in dict.fromkeys([(config.backbone, config.weights), second]):
+        if source:
+            load_resnet(source, jax.eval_shape(ResNet(variant).init, jax.random.key(0), np.zeros((1, 32, 32, 3))))
 
 
 def load_base(path: Path | None, config: ConfigDict) -> Detector | None:

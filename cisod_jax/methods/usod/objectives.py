@@ -35,9 +35,13 @@ def extractor_loss(network: nn.Module, config: ConfigDict) -> Loss:
     """`config` is the `extractor` section."""
 
     def loss(variables: Variables, _constants: None, batch: dict[str, Any], _key: Array) -> LossResult:
-        phase = jnp.floor(batch["progress"][0] * _PHASES)
+        progress = batch["progress"][0]
+        phase = jnp.floor(progress * _PHASES)
         margin = jnp.maximum(0, 0.2 - 0.6 * (phase + 1) / _PHASES) if config.curriculum else 0
         exponent = 2 ** (1 - phase / _PHASES) if config.falling_exponent else 1
+        texture_weight = config.texture_weight * (
+            jnp.minimum(1, progress / config.texture_warmup) if config.texture_warmup else 1
+        )
         # The network sees RGB alone. A second input only tells the texture loss which pixels are alike.
         views = _views(batch, batch["second"] * batch["has_second"][:, None, None, None])
         outputs, changed = _apply_in_turn(network, variables, [view[:1] for view in views])
@@ -49,9 +53,7 @@ def extractor_loss(network: nn.Module, config: ConfigDict) -> Loss:
             "consistency": mse(maps[0], resize_maps(maps[1], maps[0].shape[1:], corners=True)),
         }
         total = (
-            terms["distilling"]
-            + config.texture_weight * terms["texture"]
-            + config.consistency_weight * terms["consistency"]
+            terms["distilling"] + texture_weight * terms["texture"] + config.consistency_weight * terms["consistency"]
         )
         return total, (changed, terms)
 

@@ -52,7 +52,7 @@ def detector_stage(config: ConfigDict, network: nn.Module, data: DataSet, labels
 
 def _stage(name: str, config: ConfigDict, network: nn.Module, data: DataSet) -> Callable[..., Stage]:
     own, seed = config[name], 2 * config.seed + (name == "detector")
-    steps = pipeline.count_steps(data, own.epochs, config.batch_size)
+    steps = pipeline.count_steps(data, own.epochs, own.least_steps, config.batch_size)
 
     def batches(start: int) -> Iterator[dict[str, Any]]:
         photos = pipeline.batches(data, [CLEAN], config.batch_size, seed, start, steps, second=True)
