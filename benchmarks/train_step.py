@@ -57,7 +57,7 @@ def our_step(batch_size, name, precision):
     clean, compressed = np.random.default_rng(0).integers(0, 256, (2, batch_size, 256, 256, 3), np.uint8)
     batch = {"clean": clean, "qp_random": compressed, "mask": clean[..., 0]}
     compiled = compile_step(stage)
-    state, constants = jax.device_put((initial_state(stage), stage.constants), hardware.shardings()[0], may_alias=False)
+    state, constants = jax.device_put((initial_state(stage), stage.constants), hardware.shardings()[0])
 
     def run():
         nonlocal state

@@ -63,7 +63,7 @@ def test_imitation_neither_collapses_the_projections_nor_moves_what_is_frozen(hp
     teacher = cisod_jax.load(hpl_run / "teacher")
     config = small_config("priors.levels=3", "priors.alpha=100", "student.epochs=8", "student.learning_rate=0.02")
     stage = stages.student_stage(config, DATA, DATA, teacher)
-    state, step, losses = jax.device_put(initial_state(stage), may_alias=False), compile_step(stage), []
+    state, step, losses = jax.device_put(initial_state(stage)), compile_step(stage), []
     for number in range(stage.steps):
         state, metrics = step(state, stage.constants, BATCH, number)
         losses.append(float(metrics["short_range"]))

@@ -34,8 +34,7 @@ def train(stage: Stage, folder: Path, every: Intervals) -> Variables:
     step_function = compile_step(stage)
     with Checkpoints(folder / "checkpoints") as checkpoints:
         start, state = checkpoints.restore(initial_state(stage))
-        # The state is donated, so it must not share memory with a constant or with the caller's arrays.
-        state, constants = jax.device_put(state, copied, may_alias=False), jax.device_put(stage.constants, copied)
+        state, constants = jax.device_put((state, stage.constants), copied)
         print(f"{stage.name}: {f'resuming at step {start} of {stage.steps}' if start else f'{stage.steps} steps'}")
         bar = tqdm(desc=stage.name, total=stage.steps, initial=start, unit="step", smoothing=0.05, disable=None)
         with bar, Logs(folder, stage, start, bar) as logs, _deferred_interrupt() as interrupted:

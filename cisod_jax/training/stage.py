@@ -45,7 +45,8 @@ class State(NamedTuple):
 
 
 def initial_state(stage: Stage) -> State:
-    flat = flatten_dict(stage.initialise(), sep="/")
+    # Copies: the state is donated, so it must share no memory with a constant, as a student could with its teacher.
+    flat = flatten_dict(jax.tree.map(np.array, stage.initialise()), sep="/")
     learned = {path: value for path, value in flat.items() if stage.learns(path)}
     other = {path: value for path, value in flat.items() if path not in learned}
     return State(learned, other, jax.jit(stage.optimizer.init)(learned))
