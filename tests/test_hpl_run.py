@@ -74,12 +74,12 @@ def test_four_devices_give_the_losses_of_one(hpl_run, scenes, tmp_path):
         workdir = tmp_path / stage
         with start(*TINY_HPL, *reuse, "--data", scenes, "--workdir", workdir, JAX_NUM_CPU_DEVICES="4") as process:
             assert process.stdout.readline().startswith("Device: 4 x")
-            next(line for line in process.stdout if line.startswith(f"{stage} 5/"))
+            next(line for line in process.stdout if line.startswith(f"{stage} 3/"))
             process.kill()
-        four, one = (np.array(logged(run / stage)[:5])[:, 1] for run in (workdir, hpl_run))
+        four, one = (np.array(logged(run / stage)[:3])[:, 1] for run in (workdir, hpl_run))
         print(stage, four / one - 1)
         np.testing.assert_allclose(four[0], one[0], rtol=1e-5)
-        np.testing.assert_allclose(four, one, rtol=5e-3)  # Adam magnifies the rounding of sums taken in another order.
+        np.testing.assert_allclose(four, one, rtol=2e-3)  # Adam magnifies the rounding of sums taken in another order.
     assert not (tmp_path / "student/teacher").exists(), "the given teacher was not reused"
 
 
