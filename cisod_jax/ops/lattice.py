@@ -20,12 +20,11 @@ class Lattice:
         key, steps = _pack(origin, room=63 - bits)
 
         # Sorting numbers is several times faster than argsort, so each carries its own position in its low bits.
-        entries = np.empty((points, corners), np.int64)
+        entries = np.empty(points * corners, np.int64)
         key = (key << bits) + np.arange(0, order.size, corners)
         for corner in range(corners):
-            entries[:, corner] = key
+            entries[corner::corners] = key
             key += ((steps << bits) + 1).take(order[corner])
-        entries = entries.ravel()
         entries.sort()
         positions = entries & ((1 << bits) - 1)
         entries >>= bits
