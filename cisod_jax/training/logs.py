@@ -35,10 +35,10 @@ class Logs:
             print(f"{self._stage.name} {step}/{self._stage.steps}: loss {metrics['loss']:.3f}, {left} left", flush=True)
 
     def validation(self, step: int, scores: dict[str, float], picture: np.ndarray) -> None:
-        self._write(step, {f"validation/{name}": value for name, value in scores.items()})
         self._board.add_image("validation/predictions", picture, step, dataformats="HWC")
-        shown = ", ".join(f"{name} {value:.4f}" for name, value in scores.items() if name.endswith("s_measure"))
-        if shown:
+        if scores:
+            self._write(step, {f"validation/{name}": value for name, value in scores.items()})
+            shown = ", ".join(f"{name} {value:.4f}" for name, value in scores.items() if name.endswith("s_measure"))
             tqdm.write(f"{self._stage.name} {step}/{self._stage.steps}: validation {shown}")
 
     def _write(self, step: int, values: dict[str, float]) -> None:
