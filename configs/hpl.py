@@ -3,7 +3,8 @@
     python main.py --config=configs/hpl.py --data DUTS-TR --test DUTS-TE       # the paper's recipe, for a GPU
     python main.py --config=configs/hpl.py:cpu --data DUTS-TR --test DUTS-TE   # for two cores
 
-docs/results.md has costs and scores. docs/hpl.md has the overrides for the paper's ablations.
+The second takes under 80 minutes, and scores S .909 on ECSSD clean and .892 compressed.
+docs/results.md has the rest. docs/hpl.md has the overrides for the paper's ablations.
 """
 
 from ml_collections import ConfigDict
