@@ -2,11 +2,14 @@
 
 import json
 import os
+import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
+
+from filelock import FileLock
 
 _Out = TypeVar("_Out")
 
@@ -21,6 +24,17 @@ def write_whole(path: Path, content: bytes) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_whole(path, (json.dumps(value, indent=2) + "\n").encode())
+
+
+def build_once(folder: Path, build: Callable[[Path], None]) -> Path:
+    """Unless `folder` exists, lets `build` make it in a scratch folder and renames it. Other processes wait."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                build(Path(scratch, "partial"))
+                Path(scratch, "partial").rename(folder)
+    return folder
 
 
 def map_threaded(function: Callable[..., _Out], *arguments: Iterable[Any]) -> Iterator[_Out]:

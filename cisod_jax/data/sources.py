@@ -1,17 +1,15 @@
 """From what a user names, a folder or "duts", to data sets."""
 
 import shutil
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-from filelock import FileLock
 
 from cisod_jax.data.layouts import Pair, Split, Wanted, find_pairs, is_plain
 from cisod_jax.data.samples import names_of
 from cisod_jax.data.videos import video_pairs
 from cisod_jax.errors import InputError
+from cisod_jax.files import build_once
 from cisod_jax.listing import VIDEOS, find_files
 
 DUTS_URL = "https://saliencydetection.net/duts/download"
@@ -49,24 +47,18 @@ class Sources:
         if name != "duts" or Path(name).is_dir():
             return Path(name).expanduser()
         part = "DUTS-TR" if split == "train" else "DUTS-TE"
-        folder = self.cache.absolute() / "downloads" / part
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
-            if not folder.exists():
-                _download(f"{self.duts_url.rstrip('/')}/{part}.zip", folder)
-        return folder
+        url = f"{self.duts_url.rstrip('/')}/{part}.zip"
+        return build_once(self.cache.absolute() / "downloads" / part, lambda folder: _download(url, folder))
 
 
 def _download(url: str, folder: Path) -> None:
-    """`folder` appears only when the archive is unpacked whole. TFDS's own unpacking needs TensorFlow."""
+    """Leaves the archive beside `folder`. TFDS's own unpacking needs TensorFlow."""
     import tensorflow_datasets as tfds  # Slow to import, and scoring clean folders does not need it.
 
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        try:
-            archive = tfds.download.DownloadManager(download_dir=scratch).download(url)
-            shutil.unpack_archive(archive, Path(scratch, "unpacked"), "zip")
-        except Exception as error:  # TFDS passes on the errors of requests, besides its own.
-            raise InputError(
-                f"cannot download and unpack {url} ({type(error).__name__}); get it yourself and name its folder"
-            ) from error
-        Path(scratch, "unpacked").rename(folder)
+    try:
+        archive = tfds.download.DownloadManager(download_dir=folder.parent).download(url)
+        shutil.unpack_archive(archive, folder, "zip")
+    except Exception as error:  # TFDS passes on the errors of requests, besides its own.
+        raise InputError(
+            f"cannot download and unpack {url} ({type(error).__name__}); get it yourself and name its folder"
+        ) from error

@@ -1,14 +1,13 @@
 """Video files, unpacked once into frames so that they become ordinary clips."""
 
 import hashlib
-import tempfile
 from pathlib import Path
 
 import av
-from filelock import FileLock
 
 from cisod_jax.data.layouts import Pair
 from cisod_jax.errors import InputError
+from cisod_jax.files import build_once
 from cisod_jax.listing import find_files
 from cisod_jax.second_input import computed_flow
 
@@ -18,19 +17,14 @@ _LONGEST_SIDE = 1024  # Frames are only ever read at a network's input size.
 def video_pairs(video: Path, name: str, cache: Path) -> list[Pair]:
     with video.open("rb") as file:
         folder = cache / "frames" / hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                _unpack(video, Path(scratch, "frames")).rename(folder)
-    frames = find_files(folder)
+    frames = find_files(build_once(folder, lambda partial: _unpack(video, partial)))
     if len(frames) < 2:
         raise InputError(f"{video} has fewer than two frames")
     flow = computed_flow(frames)
     return [Pair(f"{name}/{frame.stem}", frame, None, flow[frame]) for frame in frames]
 
 
-def _unpack(video: Path, folder: Path) -> Path:
+def _unpack(video: Path, folder: Path) -> None:
     folder.mkdir()
     try:
         with av.open(video.absolute()) as container:
@@ -42,4 +36,3 @@ def _unpack(video: Path, folder: Path) -> Path:
         raise InputError(
             f"{video} is not a video that can be read: {getattr(error, 'strerror', 'it has no pictures')}"
         ) from None
-    return folder

@@ -1,6 +1,5 @@
 """Unsupervised detection (USOD): cues from a frozen backbone become pseudo-labels, which train a detector."""
 
-import hashlib
 from collections import Counter
 
 from ml_collections import ConfigDict
@@ -59,9 +58,7 @@ def run(config: ConfigDict, job: Job) -> None:
         tuple(sorted(kinds)), config.backbone, config.detector.second_backbone, config.detector.width, dtype=dtype
     )
     stage = detector_stage(config, midd, data, table)
-    settings = pick_settings(config, sets, "backbone", "detector") | {
-        "labels": hashlib.sha256(table.data).hexdigest()[:16]
-    }
+    settings = pick_settings(config, sets, "backbone", "detector") | {"labels": digest({"table": table})}
     detector = finish_stage(
         stage,
         midd,
