@@ -3,7 +3,7 @@
     python main.py --config=configs/hpl.py --data DUTS-TR --test DUTS-TE       # the paper's recipe, for a GPU
     python main.py --config=configs/hpl.py:cpu --data DUTS-TR --test DUTS-TE   # for two cores
 
-The second takes under 80 minutes, and scores S .909 on ECSSD clean and .892 compressed.
+The second trains in under 80 minutes, and scores S .909 on ECSSD clean and .892 compressed.
 docs/results.md has the rest. docs/hpl.md has the overrides for the paper's ablations.
 """
 
