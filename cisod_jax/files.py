@@ -1,8 +1,10 @@
 """Writing files whole, and working through many of them at once."""
 
+import contextlib
 import json
 import os
-import tempfile
+import secrets
+import shutil
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,16 +12,28 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from filelock import FileLock
+from tqdm import tqdm
 
 _Out = TypeVar("_Out")
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Writes beside `path` and renames, so that a killed process leaves no half file under the real name."""
+@contextlib.contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """Gives a hidden path to write to, and renames it at the end: no half file ever stands under the real name."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(content)
-    partial.replace(path)
+    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    with whole_file(path) as partial:
+        partial.write_bytes(content)
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -27,19 +41,20 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def build_once(folder: Path, build: Callable[[Path], None]) -> Path:
-    """Unless `folder` exists, lets `build` make it in a scratch folder and renames it. Other processes wait."""
+    """Unless `folder` exists, lets `build` make it under a hidden name and renames it. Other processes wait."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
+    partial = folder.with_name(f".{folder.name}.partial")
+    with FileLock(folder.with_name(f".{folder.name}.lock")):
         if not folder.exists():
-            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                build(Path(scratch, "partial"))
-                Path(scratch, "partial").rename(folder)
+            shutil.rmtree(partial, ignore_errors=True)
+            build(partial)
+            partial.rename(folder)
     return folder
 
 
-def map_threaded(function: Callable[..., _Out], *arguments: Iterable[Any]) -> Iterator[_Out]:
-    """`map` on all cores. Unlike `Executor.map` it runs only a little ahead, so memory stays flat."""
-    workers = os.cpu_count() or 1
+def map_threaded(function: Callable[..., _Out], *arguments: Iterable[Any], most: int = 64) -> Iterator[_Out]:
+    """`map` on all cores, or on `most`. Unlike `Executor.map` it runs only a little ahead, so memory stays flat."""
+    workers = min(most, os.cpu_count() or 1)
     pending: deque[Future[_Out]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for items in zip(*arguments, strict=True):
@@ -48,3 +63,8 @@ def map_threaded(function: Callable[..., _Out], *arguments: Iterable[Any]) -> It
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def progress(items: Iterable[_Out], label: str, count: int | None) -> Iterable[_Out]:
+    """With a bar, on a terminal only."""
+    return tqdm(items, label, count, leave=False, unit="image", disable=None)

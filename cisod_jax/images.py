@@ -1,32 +1,63 @@
 """The only decoder of picture files: photos, masks and saliency maps, however they were saved."""
 
+import contextlib
 import io
 import os
+import zlib
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+import pillow_heif
 from jaxtyping import Bool, UInt8
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 
 from cisod_jax.errors import InputError
-from cisod_jax.files import write_whole
+from cisod_jax.files import whole_file
 
 Photo = UInt8[np.ndarray, "height width 3"]
 Grey = UInt8[np.ndarray, "height width"]
 Mask = Bool[np.ndarray, "height width"]
 Source = str | os.PathLike[str] | Image.Image | np.ndarray
 
+MOST_PIXELS = 250_000_000  # Above the 200 million of the largest phone cameras.
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "PPM", "TIFF", "AVIF", "HEIF")  # Not EPS, which is a program.
+_SRGB = ImageCms.createProfile("sRGB")
 _MOST_LABELS = 16  # A mask with no value this high numbers its objects, rather than drawing them in white.
+
+pillow_heif.register_heif_opener()
+
+
+class Picture(NamedTuple):
+    """A photo, and what a cut-out of it must keep besides."""
+
+    photo: Photo  # Transparent parts are white.
+    colours: Photo  # As they are stored, whatever their alpha.
+    alpha: Grey | None = None
+    profile: bytes | None = None  # ICC, for RGB.
 
 
 def read_photo(source: Source) -> Photo:
     """Upright 8-bit RGB. Transparent parts become white."""
+    return read_picture(source).photo
+
+
+def read_picture(source: Source) -> Picture:
     image = _open(source)
+    profile = image.info.get("icc_profile") or b""
+    if (image.mode, profile[16:20]) == ("CMYK", b"CMYK"):
+        with contextlib.suppress(ImageCms.PyCMSError):  # With a damaged profile, Pillow's plain conversion serves.
+            converted = ImageCms.profileToProfile(image, io.BytesIO(profile), _SRGB, outputMode="RGB")
+            image = converted or image
     if _is_deep(image):
         image = Image.fromarray(_eight_bits(np.asarray(image)))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.asarray(image.convert("RGB"))
+    kept = profile if profile[16:20] == b"RGB " else None
+    if not image.has_transparency_data:
+        photo = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+        return Picture(photo, photo, None, kept)
+    image = image.convert("RGBA")
+    flat, rgba = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB"), np.asarray(image)
+    return Picture(np.asarray(flat), rgba[..., :3], rgba[..., 3], kept)
 
 
 def read_mask(source: Source) -> Mask:
@@ -66,9 +97,27 @@ def to_grey(probabilities: np.ndarray) -> Grey:
 
 
 def write_png(path: Path, pixels: np.ndarray) -> None:
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "PNG", compress_level=1)
-    write_whole(path, buffer.getvalue())
+    write_image(path, Image.fromarray(pixels))
+
+
+def write_image(path: Path, image: Image.Image) -> None:
+    """In the format of the suffix: .png, .jpg or .webp. Grey maps are stored without loss where the format can."""
+    is_grey = image.mode == "L"
+    options: dict[str, Any] = {
+        ".png": {"format": "PNG", "compress_level": 1, "compress_type": zlib.Z_RLE},
+        ".jpg": {"format": "JPEG", "quality": 95},
+        ".webp": {"format": "WEBP", "lossless": is_grey, "quality": 0 if is_grey else 95, "method": 2},
+    }
+    try:
+        with whole_file(path) as partial:
+            image.save(partial, icc_profile=image.info.get("icc_profile"), **options[path.suffix])
+    except ValueError as error:
+        raise InputError(f"{path} cannot be written: {error}") from None
+
+
+def check_pixels(source: object, width: int, height: int) -> None:
+    if width * height > MOST_PIXELS:
+        raise InputError(f"{source} is {width} x {height}, past the limit of {MOST_PIXELS // 10**6} million pixels")
 
 
 def _open(source: Source) -> Image.Image:
@@ -77,12 +126,15 @@ def _open(source: Source) -> Image.Image:
     if not isinstance(source, str | os.PathLike):
         return _from_array(np.asarray(source))
     try:
-        with Image.open(source) as image:
+        with Path(source).open("rb") as file:
+            image = Image.open(file, formats=_FORMATS)
+            check_pixels(source, *image.size)
             image.load()
-            return ImageOps.exif_transpose(image)
+        ImageOps.exif_transpose(image, in_place=True)
+        return image
     except Image.UnidentifiedImageError:
         raise InputError(f"{source} is not a picture that can be read") from None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError) as error:
         raise InputError(f"{source} cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 

@@ -25,7 +25,7 @@ class SecondInput:
 
     def read(self, photo: images.Photo) -> images.Photo:
         if self.frames_ahead:
-            return _flow_picture(photo, images.read_photo(self.path), self.frames_ahead)
+            return flow_picture(photo, images.read_photo(self.path), self.frames_ahead)
         return read_second(self.path, photo)
 
 
@@ -52,7 +52,7 @@ def computed_flow(frames: Iterable[Path]) -> dict[Path, SecondInput]:
     return flow
 
 
-def _flow_picture(photo: images.Photo, other: images.Photo, frames_ahead: int) -> images.Photo:
+def flow_picture(photo: images.Photo, other: images.Photo, frames_ahead: int) -> images.Photo:
     """Direction as hue and speed as saturation, on white, as flow is usually drawn."""
     import cv2  # Slow to import, and only videos need it.
 

@@ -11,15 +11,17 @@ from ml_collections import ConfigDict
 
 
 def get_config(variant: str = "paper") -> ConfigDict:
-    if variant not in ("paper", "cpu"):
-        raise ValueError(f"there is no variant {variant!r}; choose paper or cpu")
+    if variant not in ("paper", "cpu", "fast"):
+        raise ValueError(f"there is no variant {variant!r}; choose paper, cpu or fast")
     schedule = {
         "epochs": 100.0,
         "least_steps": 0,  # A floor, for data sets so small that the epochs would pass in a few steps.
+        "optimizer": "adam",  # Or muon.
         "learning_rate": 1e-4,
         "backbone_learning_rate": 1e-4,
         "warmup": 0.0,  # The share of the steps over which the rates rise. They then fall linearly to zero.
-        "frozen": (),  # Parts of the backbone that do not learn: stem, stage1, ..., stage4.
+        "frozen": (),  # Parts of the backbone that do not learn: stem, stage1, ..., stage4, or all.
+        "adapter_width": 0,  # Above 0, the last four blocks of DINOv2 get an adapter each.
     }
     config = ConfigDict(
         {
@@ -30,12 +32,15 @@ def get_config(variant: str = "paper") -> ConfigDict:
             "weights": "timm/resnet50.tv_in1k",  # A Hugging Face id or a safetensors file. Empty for random weights.
             "data": {
                 "size": 256,
-                "qps": (22, 27, 32, 37, 42),
-                "seed": 0,  # Draws the QP of each training image.
+                "qps": (22, 27, 32, 37, 42),  # HEVC levels, for training and for --test.
+                "other_levels": (),  # More damage for training alone, such as qp47, jpeg_q20 or webp_q10.
+                "clean_share": 0.0,  # How often the student sees the clean image in place of the compressed one.
+                "cache_features": False,  # Of a frozen DINOv2. Images are then not flipped.
+                "seed": 0,  # Draws the level of each training image.
                 "validation_images": 300,  # Held out of training; never more than a tenth.
             },
             "model": {
-                "backbone": "resnet50",  # Or resnet18, with weights to match.
+                "backbone": "resnet50",  # Or resnet18, dinov2_small or dinov2_base, with weights to match.
                 "width": 32,
                 "nodes": 32,
                 "connection": True,
@@ -61,6 +66,8 @@ def get_config(variant: str = "paper") -> ConfigDict:
     )
     if variant == "cpu":
         _for_two_cores(config)
+    if variant == "fast":
+        _on_dinov2(config)
     return config
 
 
@@ -75,13 +82,28 @@ def _for_two_cores(config: ConfigDict) -> None:
     config.every.update(validate=1000, checkpoint=250)
 
 
-def shrink_for_demo(config: ConfigDict) -> None:
-    """Applied only when there is no --data. The demo downloads nothing."""
-    config.update(batch_size=8, weights="")
-    config.data.size = 96
-    config.model.backbone = "resnet18"
+def _on_dinov2(config: ConfigDict) -> None:
+    """The teacher is a decoder on cached features. The student starts from it and adds adapters."""
+    config.update(batch_size=8, weights="facebook/dinov2-small")
+    config.model.backbone = "dinov2_small"
+    config.data.update(cache_features=True, clean_share=0.5)
+    config.data.other_levels = ("qp40", "qp45", "qp47", "jpeg_q10", "jpeg_q30", "webp_q5", "webp_q30")
     for stage in (config.teacher, config.student):
-        stage.update(epochs=4.0, learning_rate=3e-3, backbone_learning_rate=1e-3, least_steps=0, warmup=0.1, frozen=())
-    config.student.update(epochs=3.0, start="teacher")
-    config.priors.self_masking.block = 8
+        stage.update(optimizer="muon", warmup=0.05, frozen=("all",), least_steps=300)
+    config.teacher.update(epochs=1.5, learning_rate=4e-3)
+    config.student.update(epochs=2.5, learning_rate=2e-3, start="teacher", adapter_width=64)
+    config.priors.update(alpha=0.0, beta=0.0, levels=(5,))  # On held-out images, the priors lowered the score.
+    config.priors.self_masking.probability = 0.0
+    config.every.update(log=100, validate=5000, checkpoint=500)
+
+
+def shrink_for_demo(config: ConfigDict) -> None:
+    """Applied only when there is no --data. The demo downloads nothing, unless it is that of `fast`."""
+    config.batch_size, config.data.size = 8, 96
+    config.teacher.update(epochs=4.0, least_steps=0)
+    config.student.update(epochs=3.0, least_steps=0, start="teacher")
     config.every.update(log=25, validate=100, checkpoint=100)
+    if config.model.backbone.startswith("resnet"):
+        config.weights, config.model.backbone, config.priors.self_masking.block = "", "resnet18", 8
+        for stage in (config.teacher, config.student):
+            stage.update(learning_rate=3e-3, backbone_learning_rate=1e-3, warmup=0.1, frozen=())

@@ -10,7 +10,7 @@ docs/results.md has costs and scores. docs/usod.md has the overrides for the pap
 
 from ml_collections import ConfigDict
 
-_VARIANTS = ("paper", "cpu", "video", "remote_sensing")
+_VARIANTS = ("paper", "cpu", "fast", "video", "remote_sensing")
 
 
 def get_config(variant: str = "paper") -> ConfigDict:
@@ -23,27 +23,32 @@ def get_config(variant: str = "paper") -> ConfigDict:
             "seed": 0,
             "batch_size": 8,
             "precision": "auto",  # Or float32 or bfloat16.
-            "backbone": "resnet50",  # Or resnet18, with weights to match.
+            "backbone": "resnet50",  # Or resnet18, dinov2_small or dinov2_base, with weights to match.
             "weights": "timm/resnet50.tv_in1k",  # A Hugging Face id, or a safetensors, MoCo or DINO file.
             "data": {
                 "size": 320,
                 "clips": False,  # Take every folder of images for a video clip.
                 "frame_step": 1,  # Train on every n-th frame of videos.
+                "cache_features": False,  # Of DINOv2. Images are then not flipped.
             },
             "extractor": {
                 "epochs": 20.0,
                 "least_steps": 0,  # A floor, for data sets so small that the epochs would pass in a few steps.
-                "optimizer": "sgd",  # Or adam, which has no weight decay and no backbone delay.
+                "optimizer": "sgd",  # Or adam or muon, which ignore weight_decay and backbone_delay.
                 "learning_rate": 0.1,
                 "weight_decay": 5e-4,
-                "views": (192, 256, 384, 448),  # Each step sees its batch again, at one of these sizes.
+                "views": (192, 256, 384, 448),  # Each step sees its batch again, at one of these sizes, if any.
+                "batch_statistics": True,  # The frozen backbone's BatchNorm follows the data. False freezes that too.
+                "first_gain": 1.0,  # Of the logits. It grows geometrically to `gain`, which the model keeps.
+                "gain": 1.0,
                 "curriculum": True,
                 "falling_exponent": True,  # From 2 to 1. False keeps it at 1, as the paper prints it.
                 "texture_weight": 0.05,
                 "texture_warmup": 0.0,  # The share of the steps over which that weight rises from zero.
                 "consistency_weight": 1.0,
+                "seeding": {"weight": 1.0, "ground": 0.45, "figure": 0.65},  # With DINOv2 only.
             },
-            "adapter": {"enabled": False, "zero_gain": False},
+            "adapter": {"enabled": False, "blocks": (5,), "zero_gain": False},
             "labels": {
                 "crf": {
                     "confidence": 0.7,
@@ -60,7 +65,8 @@ def get_config(variant: str = "paper") -> ConfigDict:
                 "second_backbone": "resnet50",
                 "second_weights": "",  # Empty for the same as `weights`.
                 "width": 128,
-                "frozen": (),  # Parts of both backbones that do not learn: stem, stage1, ..., stage4.
+                "frozen": (),  # Parts of both backbones that do not learn: stem, stage1, ..., stage4, or all.
+                "adapter_width": 0,  # Above 0, the last four blocks of DINOv2 get an adapter each.
                 "epochs": 10.0,
                 "least_steps": 0,
                 "optimizer": "sgd",
@@ -80,34 +86,58 @@ def get_config(variant: str = "paper") -> ConfigDict:
     )
     if "cpu" in variants:
         _for_two_cores(config)
+    if "fast" in variants:
+        _on_dinov2(config)
     if variants & {"video", "remote_sensing"}:
         config.adapter.enabled = True
         config.extractor.curriculum = False  # The base model is confident already.
         config.data.clips = "video" in variants
+        if "cpu" in variants:
+            _for_short_transfer(config)
     return config
 
 
 def _for_two_cores(config: ConfigDict) -> None:
     """A smaller input, a narrower decoder and a lighter second stream."""
     config.data.size = 224
-    config.extractor.update(epochs=1.5, optimizer="adam", learning_rate=1e-3, views=(160,))
-    config.extractor.update(
-        texture_weight=0.07, texture_warmup=0.3
-    )  # Without the warm-up, 0.08 made the cues collapse.
+    config.extractor.update(epochs=2.0, optimizer="adam", learning_rate=1e-3, views=(160,), batch_statistics=False)
+    config.extractor.update(first_gain=2.0, gain=12.0)  # A short run cannot grow steep logits by itself.
+    config.extractor.update(texture_weight=0.1, texture_warmup=0.3)  # Without the warm-up, the cues collapse.
     config.detector.update(second_backbone="resnet18", second_weights="timm/resnet18.tv_in1k", width=32)
     config.detector.update(epochs=2.5, optimizer="adam", learning_rate=2e-3, backbone_learning_rate=5e-5)
     config.detector.update(frozen=("stem", "stage1"), views=(128,))
-    config.extractor.least_steps = config.detector.least_steps = 400
+    config.extractor.least_steps, config.detector.least_steps = 1200, 400
     config.every.update(validate=500, checkpoint=250)
 
 
+def _on_dinov2(config: ConfigDict) -> None:
+    """Both stages are light decoders on the same cached features. They take photos alone."""
+    config.update(backbone="dinov2_small", weights="facebook/dinov2-small")
+    config.data.update(size=256, cache_features=True)
+    for stage in (config.extractor, config.detector):
+        stage.update(optimizer="muon", learning_rate=4e-3, views=(), least_steps=400)
+    config.extractor.update(epochs=0.5, texture_weight=0.1, texture_warmup=0.3)
+    config.detector.update(epochs=2.0, width=32, frozen=("all",))
+    config.every.update(log=100, validate=5000, checkpoint=500)
+
+
+def _for_short_transfer(config: ConfigDict) -> None:
+    """At 224 px the deepest block has 7 x 7 cells, too few for small objects, so the finer blocks adapt too."""
+    config.adapter.update(blocks=(3, 4, 5), zero_gain=True)
+    config.extractor.update(least_steps=300, learning_rate=3e-3, texture_warmup=0.0)
+    config.extractor.texture_weight = 0.015  # Sea and fields are flat, and the texture loss is several times as large.
+
+
 def shrink_for_demo(config: ConfigDict) -> None:
-    """Applied only when there is no --data. The cues come from pretrained features, so the demo downloads 47 MB."""
-    _for_two_cores(config)
-    config.update(backbone="resnet18", weights="timm/resnet18.tv_in1k", score_untrained=True)
+    """Applied only when there is no --data. The cues come from pretrained features, so the demo downloads some."""
+    if config.backbone.startswith("resnet"):
+        _for_two_cores(config)
+        config.update(backbone="resnet18", weights="timm/resnet18.tv_in1k")
+        config.extractor.views = (128,)
+        config.detector.update(views=(64,), width=16, learning_rate=3e-3)
     config.data.update(size=96, clips=False)
-    config.extractor.update(epochs=3.0, views=(128,))
-    config.detector.update(epochs=3.0, views=(64,), width=16, learning_rate=3e-3)
-    config.extractor.least_steps = config.detector.least_steps = 0
+    for stage in (config.extractor, config.detector):
+        stage.update(epochs=3.0, least_steps=0)
+    config.score_untrained = True
     config.labels.median = 3
     config.every.update(log=25, validate=100, checkpoint=100)

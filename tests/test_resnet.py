@@ -15,14 +15,14 @@ from torch.nn import functional
 
 from cisod_jax import InputError
 from cisod_jax.models.resnet import ResNet
-from cisod_jax.weights.resnet import load_resnet
+from cisod_jax.weights.pretrained import load_backbone
 
 IMAGES = np.random.default_rng(0).normal(size=(2, 96, 128, 3)).astype(np.float32)
 RESNET18 = "timm/resnet18.a1_in1k"
 
 
 def load(source, variant):
-    return load_resnet(str(source), jax.eval_shape(ResNet(variant).init, jax.random.key(0), IMAGES))
+    return load_backbone(str(source), jax.eval_shape(ResNet(variant).init, jax.random.key(0), IMAGES))
 
 
 def assert_same_features(source, variant, expected):

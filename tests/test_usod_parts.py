@@ -137,7 +137,7 @@ def head_size(network, *, count_norm_biases=False):
 
 def test_the_networks_have_the_published_sizes():
     assert head_size(CueExtractor()) == 2_192_384
-    assert head_size(CueExtractor(adapter=True)) == 2_192_384 + 1_184_000
+    assert head_size(CueExtractor(adapters=(5,))) == 2_192_384 + 1_184_000
     # Ours omits two heads that get no loss, and the bias before each BatchNorm, which cancels.
     assert head_size(Midd(), count_norm_biases=True) == 3_481_856 + 25_155_972 - 65 - 513
 

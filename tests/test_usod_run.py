@@ -109,11 +109,11 @@ def test_a_broken_run_without_masks_equals_an_unbroken_one_with_them(run, kinds,
 def test_transfer_changes_no_parameter_outside_the_adapter(run, kinds, tmp_path, refusal):
     transfer = [*TINY, "--config=usod:video,cpu", "--data", kinds / "video/walk.mp4", "--workdir", tmp_path]
     assert "--base" in refusal(*transfer)
-    cisod(*transfer, "--base", run, "--config.adapter.zero_gain")
+    cisod(*transfer, "--base", run)
     base, adapted = (flatten_dict(cisod_jax.load(x / "extractor").variables["params"]) for x in (run, tmp_path))
-    assert {path[0] for path in adapted.keys() - base.keys()} == {"adapter"}
+    assert {path[0] for path in adapted.keys() - base.keys()} == {"adapter3", "adapter4", "adapter5"}
     assert all(np.array_equal(adapted[path], value) for path, value in base.items())
-    assert adapted["adapter", "gain"] != 0
+    assert all(adapted[f"adapter{block}", "gain"] != 0 for block in (3, 4, 5))
     with pytest.raises(cisod_jax.InputError, match="trained on flow input, not on photos alone"):
         cisod_jax.load(tmp_path)(kinds / "rgb/images/0000.png")
 

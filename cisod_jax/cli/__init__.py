@@ -4,10 +4,12 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from cisod_jax.cli import evaluate, predict, train
+from PIL import Image
+
+from cisod_jax.cli import evaluate, export, predict, train
 from cisod_jax.errors import InputError
 
-_COMMANDS = {"train": train, "predict": predict, "evaluate": evaluate}
+_COMMANDS = {"train": train, "predict": predict, "evaluate": evaluate, "export": export}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -26,6 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments[0] == "train":
         arguments = train.gather_overrides(arguments)
     options = parser.parse_args(arguments)
+    Image.MAX_IMAGE_PIXELS = None  # `images` has its own limit, which lets the largest phone photos in.
     try:
         _COMMANDS[options.command].run(options)
     except (InputError, OSError) as error:

@@ -23,6 +23,17 @@ def sources() -> Sources:
     return Sources(cache_folder() / "data", os.environ.get("CISOD_DUTS_URL") or DUTS_URL)
 
 
+def add_model(parser: argparse.ArgumentParser) -> None:
+    text = "a model folder, such as runs/hpl/model (default: the ready-made detector)"
+    parser.add_argument("--model", type=Path, metavar="DIR", help=text)
+    add_backbone(parser)
+
+
+def add_backbone(parser: argparse.ArgumentParser) -> None:
+    text = "a local copy of the backbone that the ready-made detector would otherwise download"
+    parser.add_argument("--backbone", type=Path, metavar="FILE", help=text)
+
+
 def add_precision(parser: argparse.ArgumentParser) -> None:
     text = "of the network's products (default: bfloat16 where the hardware gains from it)"
     parser.add_argument("--precision", choices=("auto", "float32", "bfloat16"), default="auto", help=text)

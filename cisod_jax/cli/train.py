@@ -7,7 +7,7 @@ from pathlib import Path
 from cisod_jax.cli import common
 from cisod_jax.errors import InputError
 
-_METHODS = ("hpl", "usod")
+_METHODS = ("hpl", "usod", "finetune")
 _DEMO_SCENES = {"train": 480, "test": 48}
 
 
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="DIR",
-        help="images (with masks for hpl), or 'duts' to download DUTS-TR; repeats. Without it, a demo runs",
+        help="images (with masks, unless for usod), or 'duts' to download DUTS-TR; repeats. Without it, a demo runs",
     )
     parser.add_argument(
         "--test", action="append", default=[], metavar="DIR", help="a test set to score at the end, or 'duts'; repeats"
@@ -31,8 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--teacher", type=Path, metavar="DIR", help="a finished teacher to reuse, such as runs/hpl/teacher"
     )
     parser.add_argument(
-        "--base", type=Path, metavar="DIR", help="the finished unsupervised run that transfer starts from"
+        "--base", type=Path, metavar="DIR", help="the finished run or model that transfer or fine-tuning starts from"
     )
+    common.add_backbone(parser)
     parser.add_argument("--override", action="append", default=[], help=argparse.SUPPRESS)
 
 
@@ -83,4 +84,4 @@ def run(options: argparse.Namespace) -> None:
             data, test = ([str(workdir / f"scenes-{split}")] for split in _DEMO_SCENES)
             for seed, (folder, count) in enumerate(zip(data + test, _DEMO_SCENES.values(), strict=True)):
                 write_scenes(Path(folder), count, config.data.size, seed)
-        method.run(config, Job(data, test, workdir, common.sources(), options.teacher, options.base))
+        method.run(config, Job(data, test, workdir, common.sources(), options.teacher, options.base, options.backbone))

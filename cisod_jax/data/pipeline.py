@@ -7,7 +7,8 @@ from typing import Any
 import grain
 import numpy as np
 
-from cisod_jax.data.samples import DataSet, Sample
+from cisod_jax.data.frozen import FrozenCache
+from cisod_jax.data.samples import CLEAN, DataSet, Sample
 from cisod_jax.errors import InputError
 
 
@@ -51,20 +52,34 @@ def count_steps(data: DataSet, epochs: float, least: int, batch_size: int) -> in
 
 
 def batches(
-    data: DataSet, levels: Sequence[str], batch_size: int, seed: int, start: int, stop: int, second: bool = False
-) -> Iterator[dict[str, np.ndarray]]:
+    data: DataSet,
+    levels: Sequence[str],
+    batch_size: int,
+    seed: int,
+    start: int,
+    stop: int,
+    second: bool = False,
+    frozen: FrozenCache | None = None,
+    clean_share: float = 0.0,
+) -> Iterator[dict[str, Any]]:
     """Steps `start` to `stop`. A step's batch never depends on `start`.
 
     It has each level and any "mask" as uint8, all "flipped" alike, and each sample's "index". With `second`, it also
-    has "second", which repeats the photo unless the sample "has_second".
+    has "second", which repeats the photo unless the sample "has_second". With `frozen`, it has each level's "frozen"
+    features, and nothing is flipped. In a `clean_share` of the samples, every level is the clean photo.
     """
 
     def read_and_flip(index: int, generator: np.random.Generator) -> dict[str, Any]:
-        sample = data.read(index, levels)
-        pictures = sample.photos | ({} if sample.mask is None else {"mask": sample.mask})
-        facts = {"index": np.int32(index), "flipped": generator.random() < 0.5}
+        facts: dict[str, Any] = {"index": np.int32(index), "flipped": generator.random() < 0.5 and not frozen}
+        spared = generator.random() < clean_share
+        sample = data.read(index, [CLEAN] if spared else levels)
+        pictures = {level: sample.photos[CLEAN if spared else level] for level in levels}
+        if frozen:
+            facts["frozen"] = {level: frozen.read(photo) for level, photo in pictures.items()}
+        if sample.mask is not None:
+            pictures["mask"] = sample.mask
         if second:
-            pictures["second"] = next(iter(sample.second.values()), sample.photos[levels[0]])
+            pictures["second"] = next(iter(sample.second.values()), pictures[levels[0]])
             facts["has_second"] = bool(sample.second)
         return facts | {key: pixels[:, ::-1] if facts["flipped"] else pixels for key, pixels in pictures.items()}
 

@@ -2,17 +2,16 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
-from tqdm import tqdm
 
 from cisod_jax import images
 from cisod_jax.data.layouts import Pair
 from cisod_jax.errors import InputError, refuse_any
-from cisod_jax.files import map_threaded
+from cisod_jax.files import map_threaded, progress
 
 CLEAN = "clean"
 _Result = TypeVar("_Result")
@@ -24,6 +23,7 @@ class Sample:
     mask: images.Grey | None  # 0 or 255, but soft along the edges once it has been resized.
     photos: dict[str, images.Photo]  # By level.
     second: dict[str, images.Photo]  # At most one picture, by its kind. It is never compressed.
+    bits: dict[str, int] = field(default_factory=dict)  # The size of each compressed photo.
 
 
 class DataSet(Protocol):
@@ -71,7 +71,7 @@ class FolderSet:
             return [] if problems else [convert(sample)]
 
         attempts = map_threaded(attempt, range(len(self.names)))
-        for results in tqdm(attempts, f"reading {self.name}", len(self.names), unit="image", disable=None):
+        for results in progress(attempts, f"reading {self.name}", len(self.names)):
             yield from results
         refuse_any(f"{self.name} has bad files", sorted(set(problems)))
 

@@ -3,13 +3,14 @@
 import hashlib
 from pathlib import Path
 
-import av
+from PIL import Image
 
 from cisod_jax.data.layouts import Pair
 from cisod_jax.errors import InputError
 from cisod_jax.files import build_once
 from cisod_jax.listing import find_files
 from cisod_jax.second_input import computed_flow
+from cisod_jax.video import read_frames
 
 _LONGEST_SIDE = 1024  # Frames are only ever read at a network's input size.
 
@@ -26,13 +27,7 @@ def video_pairs(video: Path, name: str, cache: Path) -> list[Pair]:
 
 def _unpack(video: Path, folder: Path) -> None:
     folder.mkdir()
-    try:
-        with av.open(video.absolute()) as container:
-            for index, frame in enumerate(container.decode(video=0)):
-                picture = frame.to_image()
-                picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-                picture.rotate(frame.rotation, expand=True).save(folder / f"{index:06}.jpg", quality=95)
-    except (av.FFmpegError, IndexError) as error:
-        raise InputError(
-            f"{video} is not a video that can be read: {getattr(error, 'strerror', 'it has no pictures')}"
-        ) from None
+    for index, frame in enumerate(read_frames(video)):
+        picture = Image.fromarray(frame.photo)
+        picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+        picture.save(folder / f"{index:06}.jpg", quality=95)

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cisod_jax.data import hevc
-from cisod_jax.data.layouts import Pair, Wanted
+from cisod_jax.data import codecs
+from cisod_jax.data.compressed import CompressedSet
+from cisod_jax.data.layouts import Wanted
 from cisod_jax.data.samples import CLEAN, DataSet, FolderSet, names_of
 from cisod_jax.data.sources import Sources
 from cisod_jax.errors import InputError
@@ -25,7 +26,7 @@ def compare(
 ) -> None:
     """Finds every input first, then scores them all and reports to `out`. QPs need a size."""
     qps, size = protocol.qps, protocol.size
-    hevc.check_settings(qps, size or 0)
+    codecs.check_levels(codecs.HEVC.levels(qps), size or 0)
     names = names_of([*(path.absolute().parent if path.name == "model" else path for path in models), *map_folders])
     detectors = {name: Detector.load(path, precision) for name, path in zip(names, models, strict=False)}
     kinds = {kind for detector in detectors.values() for kind in detector.inputs}
@@ -47,12 +48,6 @@ def compare(
             work.append(
                 (method, masks, stored_maps(folder / name if (folder / name).is_dir() else folder, masks, levels))
             )
-        photos = _compressed(name, found, size, qps, sources) if detectors and qps and size else masks
+        photos = CompressedSet(masks, levels[1:], sources.cache)
         work += [(method, photos, detector_maps(detector, photos, levels)) for method, detector in detectors.items()]
     report(out, [row for job in work for row in score_rows(*job, protocol)], protocol)
-
-
-def _compressed(name: str, pairs: list[Pair], size: int, qps: tuple[int, ...], sources: Sources) -> DataSet:
-    from cisod_jax.data.prepared import Preparation, PreparedSet  # TFDS is slow to import.
-
-    return PreparedSet(name, pairs, Preparation(size, qps), sources.cache)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cisod_jax.data import hevc
+from cisod_jax.data import codecs
 from cisod_jax.data.samples import CLEAN, DataSet
 from cisod_jax.evaluation.scoring import Maps, score
 from cisod_jax.files import write_json
@@ -40,7 +40,7 @@ def score_rows(method: str, data: DataSet, maps: Maps, protocol: Protocol) -> li
 
 def report(folder: Path, rows: list[Row], protocol: Protocol) -> None:
     """Writes results.json and prints the table."""
-    size, encoder = protocol.size, hevc.ENCODER if protocol.qps and protocol.encoded_here else None
+    size, encoder = protocol.size, codecs.HEVC.encoder if protocol.qps and protocol.encoded_here else None
     facts = {"name": protocol.name, "stretched": protocol.stretched, "size": size or "native", "qps": protocol.qps}
     write_json(folder / "results.json", {"protocol": facts | {"encoder": encoder}, "rows": rows})
     print(f"\n{format_table(rows)}\n")

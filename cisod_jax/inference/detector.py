@@ -3,7 +3,8 @@
 import functools
 import itertools
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,17 +16,27 @@ from jaxtyping import Array, Float
 
 from cisod_jax import hardware, images
 from cisod_jax.errors import InputError
+from cisod_jax.inference import edges
 from cisod_jax.models import registry
 from cisod_jax.second_input import RGB, read_second
-from cisod_jax.weights import store
+from cisod_jax.weights import pretrained, store
 
 BATCH_SIZE = 8
+READY_MADE = "ready-made"
+Location = str | os.PathLike[str]
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _probabilities(module: nn.Module, variables: dict[str, Any], photos: Array) -> Array:
-    outputs: Any = module.apply(variables, *jnp.split(photos, photos.shape[-1] // 3, axis=-1))
+def _probabilities(module: nn.Module, variables: dict[str, Any], photos: Array, **keywords: Any) -> Array:
+    outputs: Any = module.apply(variables, *jnp.split(photos, photos.shape[-1] // 3, axis=-1), **keywords)
     return jax.nn.sigmoid(outputs["logits"])
+
+
+def enlarge(probabilities: np.ndarray, photo: images.Photo, follow_edges: bool) -> Float[np.ndarray, "height width"]:
+    """The network's map at the photo's size."""
+    if follow_edges and photo[..., 0].size > probabilities.size:
+        return edges.follow_edges(probabilities, photo)
+    return images.resize(probabilities, *photo.shape[:2]).clip(0, 1)
 
 
 def check_kinds(trained: Collection[str], given: Iterable[str], what: str) -> None:
@@ -43,19 +54,38 @@ class Detector:
         self.inputs: tuple[str, ...] = module.inputs  # The kinds that it was trained on: rgb, depth, thermal, flow.
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], precision: str = "auto") -> Self:
-        description, variables = store.load_model(Path(path).expanduser())
+    def load(cls, path: Location | None = None, precision: str = "auto", backbone: Location | None = None) -> Self:
+        """Without a path, the ready-made detector. `backbone` is a file to use in place of a download."""
+        is_ready_made = path is None or (str(path) == READY_MADE and not Path(path).exists())
+        folder = Path(__file__).parents[1] / "ready_made" if is_ready_made else Path(path or "").expanduser()
+        description, variables = store.load_model(folder)
         try:
             module, size = registry.build(description, hardware.operand_dtype(precision)), description["input_size"]
             expected = jax.eval_shape(module.init, jax.random.key(0), np.zeros((1, size, size, 3), np.uint8))
+            if outside := description.get("backbone_weights"):
+                wanted = {"params": expected["params"]["backbone"]}
+                found = pretrained.load_backbone(str(backbone or outside["source"]), wanted, outside["sha256"])
+                variables["params"]["backbone"] = found["params"]
         except (KeyError, TypeError) as error:
-            raise InputError(f"the description of the model in {path} is damaged: {error!r}") from None
-        store.check_shapes(f"the checkpoint in {path}", variables, expected)
-        return cls(module, variables, size)
+            raise InputError(f"the description of the model in {folder} is damaged: {error!r}") from None
+        store.check_shapes(f"the checkpoint in {folder}", variables, expected)
+        return cls(module, jax.tree.map(lambda x: x.astype(np.float32, copy=False), variables), size)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a model folder. It replaces an earlier model, but nothing else."""
-        store.save_model(Path(path).expanduser(), registry.describe(self.module, self.input_size), self.variables)
+    def save(self, path: Location, backbone: str | None = None) -> None:
+        """Writes a model folder. It replaces an earlier model, but nothing else.
+
+        Given the Hub id that its frozen `backbone` came from, the folder only names that, and is in float16.
+        """
+        description, variables = registry.describe(self.module, self.input_size), jax.device_get(self.variables)
+        if backbone:
+            own = {"params": variables["params"].pop("backbone")}
+            if "backbone" in variables["batch_stats"] or store.digest(own) != store.digest(
+                pretrained.load_backbone(backbone, own)
+            ):
+                raise InputError(f"this model's backbone is not {backbone} unchanged, so it must be saved with it")
+            description["backbone_weights"] = {"source": backbone, "sha256": pretrained.checksum(backbone)}
+            variables["params"] = jax.tree.map(lambda x: x.astype(np.float16), variables["params"])
+        store.save_model(Path(path).expanduser(), description, variables)
 
     def __call__(
         self,
@@ -64,14 +94,18 @@ class Detector:
         depth: images.Source | None = None,
         thermal: images.Source | None = None,
         flow: images.Source | None = None,
+        follow_edges: bool = True,
     ) -> Float[np.ndarray, "height width"]:
-        """Probabilities in 0..1 at the picture's own size, from a path, a PIL image or an array. Not stretched."""
+        """Probabilities in 0..1 at the picture's own size, from a path, a PIL image or an array. Not stretched.
+
+        Without `follow_edges`, the network's map is enlarged bilinearly, as benchmarks do.
+        """
         given = {kind: x for kind, x in {"depth": depth, "thermal": thermal, "flow": flow}.items() if x is not None}
         self.check_given(given)
         photo = images.read_photo(picture)
         prepared = self.prepare(photo, {kind: read_second(source, photo) for kind, source in given.items()})
         (probabilities,) = self.run([prepared], batch_size=1)
-        return np.array(images.resize(probabilities, *photo.shape[:2])).clip(0, 1)
+        return enlarge(probabilities, photo, follow_edges)
 
     def check_given(self, kinds: Collection[str]) -> None:
         """A second input that a user names is never ignored, and one that the model needs is never done without."""
@@ -88,14 +122,23 @@ class Detector:
             pictures.append(next((x for kind, x in (second or {}).items() if kind in self.inputs), photo))
         return np.concatenate([images.resize(x, self.input_size, self.input_size) for x in pictures], axis=-1)
 
-    def run(self, photos: Iterable[np.ndarray], batch_size: int = BATCH_SIZE) -> Iterator[np.ndarray]:
-        """Probabilities for a stream of prepared photos, at the input size. A short last batch is padded."""
+    def run(
+        self,
+        photos: Iterable[np.ndarray],
+        batch_size: int = BATCH_SIZE,
+        frozen: Callable[[np.ndarray], Any] | None = None,
+    ) -> Iterator[np.ndarray]:
+        """Probabilities for a stream of prepared photos, at the input size. A short last batch is padded.
+
+        `frozen` gives the cached features of a photo.
+        """
         stream = iter(photos)
-        finished: Iterable[np.ndarray] = ()
-        while batch := list(itertools.islice(stream, batch_size)):
-            running = _probabilities(
-                self.module, self.variables, np.stack(batch + batch[:1] * (batch_size - len(batch)))
-            )
-            yield from finished  # The caller works on the last batch while this one is computed.
-            finished = np.asarray(running)[: len(batch)]
-        yield from finished
+        queued: deque[tuple[Array, int]] = deque()  # One batch waits behind the running one, so the device never idles.
+        while (batch := list(itertools.islice(stream, batch_size))) or queued:
+            if batch:
+                padded = batch + batch[:1] * (batch_size - len(batch))
+                cached = {"frozen": jax.tree.map(lambda *x: np.stack(x), *map(frozen, padded))} if frozen else {}
+                queued.append((_probabilities(self.module, self.variables, np.stack(padded), **cached), len(batch)))
+            if not batch or len(queued) > 1:
+                maps, count = queued.popleft()
+                yield from np.asarray(maps)[:count]

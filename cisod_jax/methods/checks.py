@@ -9,6 +9,8 @@ from ml_collections import ConfigDict
 
 from cisod_jax import hardware
 from cisod_jax.errors import refuse_any
+from cisod_jax.methods.networks import WHOLE
+from cisod_jax.models.resnet import PARTS
 
 Rule = tuple[Callable[[Any], bool], str]
 Rules = list[tuple[str, Rule]]  # The paths of settings, separated by spaces, and what each must satisfy.
@@ -31,6 +33,9 @@ def one_of(choices: Collection[Any]) -> Rule:
 
 def each(rule: Rule) -> Rule:
     return (lambda values: all(map(rule[0], values))), f"a list in which each is {rule[1]}"
+
+
+FROZEN = each(one_of([*PARTS, WHOLE]))
 
 
 def check_rules(config: ConfigDict, rules: Rules) -> None:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
-import jax
 import numpy as np
 from ml_collections import ConfigDict
 
@@ -21,7 +20,6 @@ from cisod_jax.inference.detector import Detector
 from cisod_jax.training.folders import pin_settings
 from cisod_jax.training.loop import Intervals, train
 from cisod_jax.training.stage import Stage, Variables
-from cisod_jax.weights.resnet import load_resnet
 from cisod_jax.weights.store import is_model
 
 
@@ -33,33 +31,12 @@ class Job:
     sources: Sources
     teacher: Path | None = None
     base: Path | None = None
+    backbone: Path | None = None  # A local copy of the ready-made detector's.
 
 
 def as_detector(module: nn.Module, variables: Variables, size: int) -> Detector:
     """Leaves out the collections that only training uses."""
     return Detector(module, {name: variables[name] for name in ("params", "batch_stats")}, size)
-
-
-def run_once(function: Callable[[Any], Variables], argument: Any) -> Variables:
-    """For initialisers, which take far longer to compile than to run."""
-    return jax.device_get(jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})(argument))
-
-
-def fresh_variables(module: nn.Module, key: jax.Array, weights: dict[str, str]) -> Variables:
-    """Random variables, except that each backbone named in `weights` is loaded from there, unless that is empty."""
-    example = np.zeros((1, 32, 32, 3), np.uint8)
-    shapes = jax.eval_shape(module.init, key, example)
-    loaded = {
-        part: load_resnet(source, {name: tree[part] for name, tree in shapes.items()})
-        for part, source in weights.items()
-        if source
-    }
-
-    def initialise(loaded: dict[str, Variables]) -> Variables:
-        variables = module.init(key, example)
-        return {name: {**tree, **{part: loaded[part][name] for part in loaded}} for name, tree in variables.items()}
-
-    return run_once(initialise, loaded)
 
 
 def validator(
@@ -76,7 +53,7 @@ def validator(
 
 def pick_settings(config: ConfigDict, sets: Sequence[PreparedSet], *keys: str) -> dict[str, Any]:
     """What every stage depends on, and `keys` besides."""
-    picked = {key: config.to_dict()[key] for key in ("seed", "batch_size", "precision", "weights", "data", *keys)}
+    picked = {key: config.to_dict()[key] for key in ("seed", "batch_size", "precision", "data", *keys)}
     return picked | {"training_files": [each.digest for each in sets]}
 
 

@@ -3,7 +3,10 @@
 from typing import Any
 
 import flax.linen as nn
+from jax.typing import DTypeLike
 from jaxtyping import Array
+
+from cisod_jax.models.layers import Dense
 
 
 class Adapter(nn.Module):
@@ -15,9 +18,22 @@ class Adapter(nn.Module):
 
     branch: nn.Module | None = None
     zero_gain: bool = False  # Scales the branch by a learned number that starts at 0, so that nothing changes at first.
+    before: bool = False  # Gives `block(x + branch(x))` instead, so that the block works on the correction too.
 
     @nn.compact
-    def __call__(self, block: nn.Module, *arguments: Any) -> Array:
-        correction = (self.branch or block.clone(parent=self, name="branch"))(*arguments)
-        gain = self.param("gain", nn.initializers.zeros, ()) if self.zero_gain else 1
-        return block(*arguments) + gain * correction
+    def __call__(self, block: nn.Module, x: Array, *arguments: Any) -> Array:
+        correction = (self.branch or block.clone(parent=self, name="branch"))(x, *arguments)
+        correction *= self.param("gain", nn.initializers.zeros, ()) if self.zero_gain else 1
+        return block(x + correction, *arguments) if self.before else block(x, *arguments) + correction
+
+
+class Bottleneck(nn.Module):
+    """A small branch for a transformer's block. It starts at zero."""
+
+    width: int
+    dtype: DTypeLike
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        hidden = nn.relu(Dense(self.width, self.dtype, name="down")(nn.LayerNorm(name="norm")(x)))
+        return Dense(x.shape[-1], self.dtype, nn.initializers.zeros, name="up")(hidden)

@@ -31,7 +31,8 @@ class CueExtractor(nn.Module):
     inputs: ClassVar[tuple[str, ...]] = (RGB,)
     backbone: str = "resnet50"
     width: int = 64
-    adapter: bool = False
+    gain: float = 1.0  # Of the logits. Zero-mean logits leave the ground of a small object grey unless they are steep.
+    adapters: tuple[int, ...] = ()  # The blocks that have one, of 3, 4 and 5.
     zero_gain: bool = False
     mean: tuple[float, ...] = IMAGENET_MEAN
     std: tuple[float, ...] = IMAGENET_STD
@@ -40,14 +41,16 @@ class CueExtractor(nn.Module):
     @nn.compact
     def __call__(self, images: Shaped[Array, "batch height width 3"], train: bool = False) -> dict[str, Array]:
         x = normalise_colours(images, self.mean, self.std)
-        _, c2, c3, c4, c5 = ResNet(self.backbone, self.dtype, name="backbone")(x, train)
-        block3, block4, block5, fuse = (
-            GatedBlock(self.width, self.dtype, name=n) for n in ("block3", "block4", "block5", "fuse")
-        )
-        f5 = Adapter(zero_gain=self.zero_gain, name="adapter")(block5, c5) if self.adapter else block5(c5)
-        cues = fuse(
-            jnp.concatenate([resize(f, c2.shape[1:3], corners=True) for f in (block3(c3), block4(c4), f5)], -1)
-        ).sum(-1)
+        levels = dict(enumerate(ResNet(self.backbone, self.dtype, name="backbone")(x, train), start=1))
+
+        def reduce(level: int) -> Array:
+            block, feature = GatedBlock(self.width, self.dtype, name=f"block{level}"), levels[level]
+            if level in self.adapters:
+                return Adapter(zero_gain=self.zero_gain, name=f"adapter{level}")(block, feature)
+            return block(feature)
+
+        joined = jnp.concatenate([resize(reduce(n), levels[2].shape[1:3], corners=True) for n in (3, 4, 5)], axis=-1)
+        cues = self.gain * GatedBlock(self.width, self.dtype, name="fuse")(joined).sum(-1)
         cues -= cues.mean((1, 2), keepdims=True)
         # Nothing else tells object from ground: the side that holds at least two corners is the ground.
         corners = (cues[:, :: cues.shape[1] - 1, :: cues.shape[2] - 1] > 0).sum((1, 2), keepdims=True)

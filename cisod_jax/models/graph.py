@@ -12,7 +12,7 @@ REASONING = ("graph", "cross_attention", "concat", "none")
 
 
 def _pixels(x: Array) -> Array:
-    return x.reshape(len(x), -1, x.shape[-1])
+    return x.reshape(-1, x.shape[1] * x.shape[2], x.shape[3])
 
 
 def _affinity(a: Array, b: Array) -> Array:

@@ -7,7 +7,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array
 
 from cisod_jax.ops import norm
-from cisod_jax.ops.conv import conv
+from cisod_jax.ops.conv import conv, dense
 
 _MOMENTUM = 0.9
 # PyTorch's default: uniform within 1 / sqrt(fan_in).
@@ -33,6 +33,19 @@ class Conv(nn.Module):
         if self.use_bias:
             x += self.param("bias", lambda key: jax.random.uniform(key, (self.features,), minval=-bound, maxval=bound))
         return x
+
+
+class Dense(nn.Module):
+    """`nn.Dense` with operands of `dtype` and a float32 result."""
+
+    features: int
+    dtype: DTypeLike = jnp.float32
+    kernel_init: nn.initializers.Initializer = uniform_init
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        kernel = self.param("kernel", self.kernel_init, (x.shape[-1], self.features))
+        return dense(x, kernel, self.dtype) + self.param("bias", nn.initializers.zeros, self.features)
 
 
 class BatchNorm(nn.Module):

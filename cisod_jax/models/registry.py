@@ -10,8 +10,14 @@ from cisod_jax.errors import InputError
 from cisod_jax.models.cue_extractor import CueExtractor
 from cisod_jax.models.hpl_network import HplNetwork
 from cisod_jax.models.midd import Midd
+from cisod_jax.models.vit_network import VitNetwork
 
-_ARCHITECTURES: dict[str, type[nn.Module]] = {"hpl": HplNetwork, "cue_extractor": CueExtractor, "midd": Midd}
+_ARCHITECTURES: dict[str, type[nn.Module]] = {
+    "hpl": HplNetwork,
+    "cue_extractor": CueExtractor,
+    "midd": Midd,
+    "vit": VitNetwork,
+}
 
 
 def describe(module: nn.Module, input_size: int) -> dict[str, Any]:

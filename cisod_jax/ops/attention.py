@@ -1,7 +1,6 @@
-"""Attention over thousands of pixels without holding the matrix of all pairs."""
+"""Attention: among a transformer's tokens, and among thousands of pixels without the matrix of all pairs."""
 
 import functools
-import math
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +8,7 @@ from jax import lax
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from cisod_jax.ops.matmul import matmul, pixels_last
+from cisod_jax.ops.matmul import matmul, pixels_last, uses_products
 
 Tokens = Float[Array, "batch tokens channels"]
 
@@ -19,6 +18,44 @@ def attention(queries: Tokens, keys: Tokens, values: Tokens, dtype: DTypeLike) -
     queries, keys, values = (x.astype(dtype) for x in (queries, keys, values))
     keys, values = _transposed(keys), _with_ones(values)
     return _join(lax.map(lambda chunk: _attend(chunk, keys, values)[0], _split(queries)))
+
+
+def multi_head_attention(queries: Tokens, keys: Tokens, values: Tokens, head_width: int, dtype: DTypeLike) -> Tokens:
+    """A transformer's attention, over few enough tokens to hold all pairs."""
+    heads = queries.shape[-1] // head_width
+    if not uses_products():
+        split = (x.reshape(*x.shape[:2], heads, head_width).astype(dtype) for x in (queries, keys, values))
+        return jax.nn.dot_product_attention(*split).reshape(queries.shape).astype(jnp.float32)
+    # Head by head, nothing is transposed and the scores stay in the cache.
+    parts = (jnp.split(x, heads, axis=-1) for x in (queries * head_width**-0.5, keys, values))
+    return jnp.concatenate([_head(*operands, dtype) for operands in zip(*parts, strict=True)], axis=-1)
+
+
+def _head_forward(queries: Array, keys: Array, values: Array, dtype: DTypeLike) -> tuple[Array, tuple[Array, ...]]:
+    queries, keys, values = (x.astype(dtype) for x in (queries, keys, values))
+    scores = matmul(queries, keys, transpose_right=True)
+    weights = jnp.exp(scores - scores.max(-1, keepdims=True))
+    total, weights = weights.sum(-1, keepdims=True), weights.astype(dtype)
+    output = matmul(weights, values) / total
+    return output, (queries, keys, values, weights, total, output)
+
+
+def _head_backward(dtype: DTypeLike, saved: tuple[Array, ...], grad: Array) -> tuple[Array, Array, Array]:
+    queries, keys, values, weights, total, output = saved
+    pull = (grad / total).astype(dtype)
+    baseline = (output * pull).sum(-1, keepdims=True)
+    scores_grad = (weights * (matmul(pull, values, transpose_right=True) - baseline)).astype(dtype)
+    products = matmul(_transposed(queries), scores_grad), matmul(_transposed(pull), weights)
+    keys_grad, values_grad = lax.optimization_barrier(products)
+    return matmul(scores_grad, keys), keys_grad.mT, values_grad.mT
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(3,))
+def _head(queries: Array, keys: Array, values: Array, dtype: DTypeLike) -> Array:
+    return _head_forward(queries, keys, values, dtype)[0]
+
+
+_head.defvjp(_head_forward, _head_backward)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(4,))
@@ -69,8 +106,9 @@ def _with_ones(values: Array) -> Array:
 
 def _split(x: Array) -> Array:
     batch, count, channels = x.shape
-    chunk = 64 if jax.default_backend() == "cpu" else 1024  # On a CPU, a chunk's scores should stay in the cache.
-    return x.reshape(batch, -1, math.gcd(count, chunk), channels).swapaxes(0, 1)
+    most = 64 if jax.default_backend() == "cpu" else 1024  # On a CPU, a chunk's scores should stay in the cache.
+    chunk = max(size for size in range(1, most + 1) if count % size == 0)
+    return x.reshape(batch, -1, chunk, channels).swapaxes(0, 1)
 
 
 def _join(chunks: Array) -> Array:
@@ -78,4 +116,9 @@ def _join(chunks: Array) -> Array:
 
 
 def _transposed(x: Array) -> Array:
-    return pixels_last(x.reshape(len(x), math.gcd(x.shape[1], 2), -1, x.shape[2]), batch_axes=1)
+    return pixels_last(x.reshape(len(x), _rows_of(x.shape[1]), -1, x.shape[2]), batch_axes=1)
+
+
+def _rows_of(count: int) -> int:
+    """Any factor will do, as long as the reshape in `pixels_last` has two axes to join."""
+    return next((factor for factor in range(2, count) if count % factor == 0), 1)

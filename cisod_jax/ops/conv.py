@@ -12,7 +12,7 @@ from jax import lax
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from cisod_jax.ops.matmul import matmul, pixels_last
+from cisod_jax.ops.matmul import matmul, pixels_last, uses_products
 
 
 def conv(
@@ -22,11 +22,18 @@ def conv(
     dtype: DTypeLike,
 ) -> Float[Array, "batch rows columns outputs"]:
     """Pads by k // 2 on every side, as PyTorch does. Operands are cast to `dtype`; the result is float32."""
-    if jax.default_backend() != "cpu":
+    if not uses_products():
         return native_conv(x.astype(dtype), kernel.astype(dtype), stride).astype(jnp.float32)
     if kernel.shape[0] == 1:
         x, stride = x[:, ::stride, ::stride], 1
     return _product_conv(x, kernel, stride, dtype)
+
+
+def dense(x: Float[Array, "*rows inputs"], kernel: Float[Array, "inputs outputs"], dtype: DTypeLike) -> Array:
+    """A 1x1 convolution over any leading axes."""
+    if not uses_products():
+        return jnp.matmul(x.astype(dtype), kernel.astype(dtype), preferred_element_type=jnp.float32)
+    return _product_conv(x.reshape(-1, 1, *x.shape[-2:]), kernel[None, None], 1, dtype).reshape(*x.shape[:-1], -1)
 
 
 def native_conv(x: Array, kernel: Array, stride: int) -> Array:

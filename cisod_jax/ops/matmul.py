@@ -1,8 +1,30 @@
 """Matrix products in the forms that XLA hands to its fast CPU library."""
 
+import contextlib
+import contextvars
+from collections.abc import Iterator
+
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
+
+_NATIVE = contextvars.ContextVar("native_operations", default=False)
+
+
+def uses_products() -> bool:
+    """Whether convolutions and attention are traced as our own products, which pays on a CPU only."""
+    return jax.default_backend() == "cpu" and not _NATIVE.get()
+
+
+@contextlib.contextmanager
+def native_operations() -> Iterator[None]:
+    """Within this, tracing gives XLA's own convolutions and attention on a CPU too. Other runtimes prefer those."""
+    token = _NATIVE.set(True)
+    try:
+        yield
+    finally:
+        _NATIVE.reset(token)
 
 
 def matmul(left: Array, right: Array, *, transpose_right: bool = False) -> Array:

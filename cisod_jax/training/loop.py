@@ -35,12 +35,13 @@ def train(stage: Stage, folder: Path, every: Intervals) -> Variables:
     with Checkpoints(folder / "checkpoints") as checkpoints:
         start, state = checkpoints.restore(initial_state(stage))
         state, constants = jax.device_put((state, stage.constants), copied)
+        batches = stage.batches(start)  # It may first fill a cache.
         print(f"{stage.name}: {f'resuming at step {start} of {stage.steps}' if start else f'{stage.steps} steps'}")
         bar = tqdm(desc=stage.name, total=stage.steps, initial=start, unit="step", smoothing=0.05, disable=None)
         with bar, Logs(folder, stage, start, bar) as logs, _deferred_interrupt() as interrupted:
             window: list[Metrics] = []
             began = time.perf_counter()
-            for step, batch in enumerate(stage.batches(start), start + 1):
+            for step, batch in enumerate(batches, start + 1):
                 state, metrics = step_function(state, constants, jax.device_put(batch, split), step)
                 jax.block_until_ready(
                     window[-1:]

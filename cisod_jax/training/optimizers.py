@@ -2,18 +2,42 @@
 
 from typing import Any
 
+import jax
 import optax
+
+_NARROWEST = 16  # Outputs. The heads have fewer, and follow Adam.
 
 
 def adam(steps: int, warmup: float, backbone_rate: float, other_rate: float) -> optax.GradientTransformation:
     """Rates rise linearly over the first `warmup` share of the steps, then fall linearly to zero."""
+    return _by_part(*(optax.adam(_rise_and_fall(steps, warmup, rate)) for rate in (backbone_rate, other_rate)))
+
+
+def muon(steps: int, warmup: float, backbone_rate: float, other_rate: float) -> optax.GradientTransformation:
+    """`adam`, except that kernels outside the backbone take orthogonalised steps, which go further in a short run."""
+
+    def matrices(params: dict[str, Any]) -> dict[str, Any]:
+        return {
+            path: optax.contrib.MuonDimensionNumbers(tuple(range(x.ndim - 1)), x.ndim - 1)
+            if path.endswith("/kernel") and isinstance(x, jax.Array) and x.shape[-1] >= _NARROWEST
+            else None
+            for path, x in params.items()
+        }
+
+    schedule = _rise_and_fall(steps, warmup, other_rate)
+    other = optax.contrib.muon(
+        schedule, weight_decay=0.05, adam_b2=0.99, consistent_rms=0.2, muon_weight_dimension_numbers=matrices
+    )
+    return _by_part(optax.adam(_rise_and_fall(steps, warmup, backbone_rate)), other)
+
+
+WARMED = {"adam": adam, "muon": muon}
+
+
+def _rise_and_fall(steps: int, warmup: float, rate: float) -> optax.Schedule:
     rise = int(warmup * steps)
-
-    def part(rate: float) -> optax.GradientTransformation:
-        up, down = optax.linear_schedule(rate / (rise + 1), rate, rise), optax.linear_schedule(rate, 0, steps - rise)
-        return optax.adam(optax.join_schedules([up, down], [rise]))
-
-    return _by_part(part(backbone_rate), part(other_rate))
+    up, down = optax.linear_schedule(rate / (rise + 1), rate, rise), optax.linear_schedule(rate, 0, steps - rise)
+    return optax.join_schedules([up, down], [rise])
 
 
 def sgd(

@@ -5,10 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from flax.traverse_util import flatten_dict, unflatten_dict
 
-from cisod_jax.errors import refuse_any
-from cisod_jax.weights.tensors import read_tensors
+from cisod_jax.weights.tensors import Placement, fill
 
 # Where the backbone lies among other tensors: in transformers, MoCo (its query encoder) and DINO.
 _PREFIXES = ("resnet.", "module.encoder_q.", "encoder_q.", "module.backbone.", "backbone.", "module.")
@@ -34,29 +32,18 @@ def _transformers(stage: int, block: int, layer: str) -> tuple[str, str]:
     return f"{parent}.convolution", f"{parent}.normalization"
 
 
-def load_resnet(source: str, expected: Mapping[str, Any]) -> dict[str, Any]:
-    """Variables shaped like `expected`, from a file or a Hugging Face Hub id."""
-    tensors = read_tensors(source)
+def load_resnet(source: str, tensors: dict[str, np.ndarray], expected: Mapping[str, Any]) -> dict[str, Any]:
+    """Variables shaped like `expected`."""
     prefix = next((prefix for prefix in _PREFIXES if any(name.startswith(prefix) for name in tensors)), "")
     tensors = {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
     layout = _transformers if any(name.startswith("embedder.") for name in tensors) else _torchvision
-    variables, problems = {}, []
-    for path, wanted in flatten_dict(expected).items():
-        name = _tensor_name(path, layout)
-        shape = tuple(wanted.shape[axis] for axis in (3, 2, 0, 1)) if wanted.ndim == 4 else wanted.shape
-        tensor = tensors.pop(name, None)
-        if tensor is None:
-            problems.append(f"{name} is missing")
-        elif tensor.shape != shape:
-            problems.append(f"{name} has shape {tensor.shape}, not {shape}")
-        else:
-            variables[path] = np.ascontiguousarray(
-                tensor.transpose(2, 3, 1, 0) if tensor.ndim == 4 else tensor, np.float32
-            )
-    # A deeper ResNet holds every tensor of a shallower one, and would load as nonsense.
-    problems += [f"{name} has no place" for name in tensors if re.match(r"(layer\d|encoder)\..*\.weight$", name)]
-    refuse_any(f"the weights in {source} do not fit the backbone", problems)
-    return unflatten_dict(variables)
+
+    def place(path: tuple[str, ...], shape: tuple[int, ...]) -> Placement:
+        if len(shape) == 4:
+            return Placement(_tensor_name(path, layout), tuple(shape[axis] for axis in (3, 2, 0, 1)), (2, 3, 1, 0))
+        return Placement(_tensor_name(path, layout), shape)
+
+    return fill(source, tensors, expected, place, r"(layer\d|encoder)\..*\.weight$")
 
 
 def _tensor_name(path: tuple[str, ...], layout: Callable[[int, int, str], tuple[str, str]]) -> str:

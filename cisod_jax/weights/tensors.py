@@ -1,38 +1,55 @@
-"""Named tensors from the Hugging Face Hub, a safetensors file or a PyTorch checkpoint."""
+"""Named tensors from a safetensors file or a PyTorch checkpoint, and their way into Flax variables."""
 
 import argparse
 import importlib.util
 import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
+from flax.traverse_util import flatten_dict, unflatten_dict
 
-from cisod_jax.errors import InputError
+from cisod_jax.errors import InputError, refuse_any
 
-_PYTORCH_SUFFIXES = (".pth", ".pt", ".tar", ".bin")
-
-
-def read_tensors(source: str) -> dict[str, np.ndarray]:
-    path = _locate(source)
-    return _read_pytorch(path) if path.suffix in _PYTORCH_SUFFIXES else _read_safetensors(path)
+PYTORCH_SUFFIXES = (".pth", ".pt", ".tar", ".bin")
 
 
-def _locate(source: str) -> Path:
-    path = Path(source).expanduser()
-    if path.exists():
-        return path / "model.safetensors" if path.is_dir() else path
-    if path.suffix in (".safetensors", *_PYTORCH_SUFFIXES) or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", source):
-        raise InputError(f"there is no weight file {source}")
-    from huggingface_hub import hf_hub_download  # Slow to import, and a local file does not need it.
+class Placement(NamedTuple):
+    """Where one of our variables lies in a file, and the order in which we want its axes."""
 
-    try:
-        return Path(hf_hub_download(source, "model.safetensors"))
-    except Exception as error:  # The Hub's client passes on the errors of whichever HTTP library it uses.
-        raise InputError(
-            f"cannot download the weights {source} ({type(error).__name__}). Check the name, or save "
-            f"https://huggingface.co/{source}/resolve/main/model.safetensors and pass --config.weights=FILE"
-        ) from error
+    name: str
+    shape: tuple[int, ...]
+    axes: tuple[int, ...] | None = None
+
+
+def read_tensors(path: Path) -> dict[str, np.ndarray]:
+    return _read_pytorch(path) if path.suffix in PYTORCH_SUFFIXES else _read_safetensors(path)
+
+
+def fill(
+    source: str,
+    tensors: dict[str, np.ndarray],
+    expected: Mapping[str, Any],
+    place: Callable[[tuple[str, ...], tuple[int, ...]], Placement],
+    must_be_used: str,
+) -> dict[str, Any]:
+    """A deeper network holds every tensor of a shallower one, so none that matches `must_be_used` may be left over."""
+    variables, problems = {}, []
+    for path, wanted in flatten_dict(expected).items():
+        name, shape, axes = place(path, wanted.shape)
+        tensor = tensors.pop(name, None)
+        if tensor is None:
+            problems.append(f"{name} is missing")
+        elif tensor.shape != shape:
+            problems.append(f"{name} has shape {tensor.shape}, not {shape}")
+        else:
+            moved = tensor.transpose(axes) if axes else tensor
+            variables[path] = np.ascontiguousarray(moved, np.float32).reshape(wanted.shape)
+    problems += [f"{name} has no place" for name in tensors if re.match(must_be_used, name)]
+    refuse_any(f"the weights in {source} do not fit the backbone", problems)
+    return unflatten_dict(variables)
 
 
 def _read_safetensors(path: Path) -> dict[str, np.ndarray]:

@@ -2,14 +2,13 @@
 
 from ml_collections import ConfigDict
 
-from cisod_jax.data.pipeline import hold_out
-from cisod_jax.data.prepared import Preparation, PreparedSet
 from cisod_jax.errors import InputError
 from cisod_jax.evaluation.results import Protocol
 from cisod_jax.inference.detector import Detector
 from cisod_jax.methods.hpl.checks import check_config, check_teacher
 from cisod_jax.methods.hpl.stages import build_network, student_stage, teacher_stage
 from cisod_jax.methods.job import Job, finish_run, finish_stage, pick_settings
+from cisod_jax.methods.supervised import prepare
 from cisod_jax.weights.store import digest
 
 __all__ = ["check_config", "run"]
@@ -18,32 +17,23 @@ __all__ = ["check_config", "run"]
 def run(config: ConfigDict, job: Job) -> None:
     """`config` has passed `check_config`."""
     if job.base:
-        raise InputError("--base is for unsupervised transfer; a finished teacher is named with --teacher")
-    network, size, qps = build_network(config), config.data.size, config.data.qps
+        raise InputError("--base is for --config=finetune and for transfer; a finished teacher is named with --teacher")
     needs_teacher = config.priors.enabled or config.student.start == "teacher"
     teacher = Detector.load(job.teacher, config.precision) if job.teacher else None
     if teacher:
         check_teacher(teacher, config)
-
-    training_pairs, test_pairs = job.sources.find(job.data, "train"), job.sources.find(job.test, "test")
-    cache = job.sources.cache
-    tests = [PreparedSet(name, pairs, Preparation(size, qps), cache) for name, pairs in test_pairs.items()]
-    sets = [
-        PreparedSet(name, pairs, Preparation(size, qps, config.data.seed), cache)
-        for name, pairs in training_pairs.items()
-    ]
-    training, validation = hold_out(sets, config.data.validation_images)
-    print(f"Images: {len(training.names)} for training, {len(validation.names)} held out for validation")
+    data, tests = prepare(config, job)
 
     if needs_teacher and teacher is None:
-        stage = teacher_stage(config, training, validation)
-        teacher = finish_stage(stage, network, config, pick_settings(config, sets, "model", "teacher"), job.workdir)
+        settings = pick_settings(config, data.sets, "weights", "model", "teacher")
+        teacher = finish_stage(
+            teacher_stage(config, data), build_network(config, "teacher"), config, settings, job.workdir
+        )
 
-    stage = student_stage(config, training, validation, teacher)
-    taught_by = {"teacher_weights": digest(teacher.variables) if teacher and needs_teacher else None}
-    student = finish_stage(
-        stage, network, config, pick_settings(config, sets, "model", "student", "priors") | taught_by, job.workdir
-    )
+    settings = pick_settings(config, data.sets, "weights", "model", "student", "priors")
+    settings["teacher_weights"] = digest(teacher.variables) if teacher and needs_teacher else None
+    stage = student_stage(config, data, teacher)
+    student = finish_stage(stage, build_network(config, "student"), config, settings, job.workdir)
 
     detectors = ({"teacher": teacher} if teacher else {}) | {"student" if config.priors.enabled else "control": student}
-    finish_run(job.workdir, detectors, tests, Protocol(size=size, qps=qps))
+    finish_run(job.workdir, detectors, tests, Protocol(size=config.data.size, qps=config.data.qps))

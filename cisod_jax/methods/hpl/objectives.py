@@ -1,4 +1,4 @@
-"""The objectives of hybrid prior learning (Eq. 10), as the loop wants them."""
+"""The student's objective (Eq. 10), as the loop wants it."""
 
 from typing import Any
 
@@ -7,24 +7,14 @@ from jax.typing import DTypeLike
 from jaxtyping import Array
 from ml_collections import ConfigDict
 
-from cisod_jax.data.prepared import RANDOM_QP
+from cisod_jax.data.compressed import RANDOM_QP
 from cisod_jax.data.samples import CLEAN
 from cisod_jax.losses import priors
-from cisod_jax.losses.saliency import saliency
 from cisod_jax.losses.self_masking import self_mask
+from cisod_jax.methods.networks import cached
+from cisod_jax.methods.supervised import saliency_terms
 from cisod_jax.models.projections import Projections
 from cisod_jax.training.stage import Loss, LossResult, Metrics, Variables
-
-
-def supervised_loss(network: nn.Module, level: str) -> Loss:
-    """The saliency losses alone: the teacher's objective and, on compressed images, the control's."""
-
-    def loss(variables: Variables, _constants: None, batch: dict[str, Array], _key: Array) -> LossResult:
-        outputs, changed = network.apply(variables, batch[level], train=True, mutable=["batch_stats"])
-        terms = _saliency_terms(outputs, batch["mask"] / 255)
-        return terms["sal1"] + terms["sal2"], (dict(changed), terms)
-
-    return loss
 
 
 def student_loss(network: nn.Module, teacher: nn.Module, projections: Projections, config: ConfigDict) -> Loss:
@@ -37,10 +27,12 @@ def student_loss(network: nn.Module, teacher: nn.Module, projections: Projection
     def loss(variables: Variables, constants: Variables, batch: dict[str, Array], key: Array) -> LossResult:
         masks = batch["mask"] / 255
         photos = self_mask(key, batch[RANDOM_QP], masks, **config.self_masking)
-        outputs, changed = network.apply(variables, photos, train=True, mutable=["batch_stats"])
-        prior: Any = teacher.apply(constants, batch[CLEAN])
+        outputs, changed = network.apply(
+            variables, photos, train=True, mutable=["batch_stats"], **cached(batch, RANDOM_QP)
+        )
+        prior: Any = teacher.apply(constants, batch[CLEAN], **cached(batch, CLEAN))
 
-        terms = _saliency_terms(outputs, masks)
+        terms = saliency_terms(outputs, masks)
         total = terms["sal1"] + terms["sal2"]
         if config.alpha:
             relations = _relation_terms(
@@ -56,10 +48,6 @@ def student_loss(network: nn.Module, teacher: nn.Module, projections: Projection
         return total, (dict(changed), terms)
 
     return loss
-
-
-def _saliency_terms(outputs: dict[str, Any], masks: Array) -> Metrics:
-    return {"sal1": saliency(outputs["location_logits"], masks), "sal2": saliency(outputs["logits"], masks)}
 
 
 def _relation_terms(

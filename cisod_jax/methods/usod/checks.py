@@ -1,14 +1,14 @@
 """Refuses settings and base runs that unsupervised detection cannot use, before any work is done."""
 
+import operator
 from pathlib import Path
 
-import jax
-import numpy as np
 from ml_collections import ConfigDict
 
 from cisod_jax.errors import InputError
 from cisod_jax.inference.detector import Detector
 from cisod_jax.methods.checks import (
+    FROZEN,
     IMAGE_SIZE,
     NOT_EMPTY,
     NOT_NEGATIVE,
@@ -20,13 +20,17 @@ from cisod_jax.methods.checks import (
     one_of,
 )
 from cisod_jax.methods.job import Job
+from cisod_jax.methods.networks import WHOLE
 from cisod_jax.models.cue_extractor import CueExtractor
-from cisod_jax.models.resnet import BLOCKS, PARTS, ResNet
-from cisod_jax.weights.resnet import load_resnet
+from cisod_jax.models.dinov2 import WIDTHS
+from cisod_jax.models.resnet import BLOCKS
+from cisod_jax.training.optimizers import WARMED
 
 _RULES: Rules = [
     ("data.frame_step extractor.epochs detector.epochs detector.width", POSITIVE),
-    ("labels.crf.smoothness_sigma", POSITIVE),
+    ("labels.crf.smoothness_sigma extractor.first_gain extractor.gain", POSITIVE),
+    ("extractor.least_steps detector.least_steps", NOT_NEGATIVE),
+    ("adapter.blocks", each(one_of([3, 4, 5]))),
     ("labels.crf.position_sigma labels.crf.colour_sigma", ((lambda sigma: sigma >= 1), "1 or more")),
     ("labels.crf.confidence", ((lambda value: 0.5 < value < 1), "above 0.5 and below 1")),
     ("labels.median", ((lambda size: size > 0 and size % 2 == 1), "odd and above 0")),
@@ -41,16 +45,26 @@ _RULES: Rules = [
     ("detector.iou_weight detector.bce_weight detector.consistency_weight detector.refinement.delay", NOT_NEGATIVE),
     ("detector.refinement.weights.prior detector.refinement.weights.posterior detector.refinement.weights.old", SHARE),
     ("extractor.texture_warmup", SHARE),
-    ("extractor.views detector.views", NOT_EMPTY),
+    ("adapter.blocks", NOT_EMPTY),
     ("extractor.views detector.views", each(IMAGE_SIZE)),
-    ("extractor.optimizer detector.optimizer", one_of(["sgd", "adam"])),
-    ("backbone detector.second_backbone", one_of(BLOCKS)),
-    ("detector.frozen", each(one_of(PARTS))),
+    ("extractor.optimizer detector.optimizer", one_of(["sgd", *WARMED])),
+    ("backbone", one_of([*BLOCKS, *WIDTHS])),
+    ("detector.second_backbone", one_of(BLOCKS)),
+    ("detector.frozen", FROZEN),
+    ("extractor.seeding.ground extractor.seeding.figure", SHARE),
+    ("extractor.seeding.weight detector.adapter_width", NOT_NEGATIVE),
+]
+_FOR_RESNET: Rules = [("data.cache_features detector.adapter_width", (operator.not_, "off with a ResNet"))]
+_FOR_DINOV2: Rules = [
+    ("detector.frozen", ((lambda parts: parts == (WHOLE,)), f"{WHOLE} with DINOv2")),
+    ("extractor.first_gain extractor.gain", one_of([1])),
+    ("weights extractor.batch_statistics", (bool, "set with DINOv2")),
+    ("adapter.enabled", (operator.not_, "off with DINOv2, whose runs start afresh on new data")),
 ]
 
 
 def check_config(config: ConfigDict) -> None:
-    check_rules(config, _RULES)
+    check_rules(config, _RULES + (_FOR_DINOV2 if config.backbone in WIDTHS else _FOR_RESNET))
 
 
 def check_job(config: ConfigDict, job: Job) -> None:
@@ -59,11 +73,6 @@ def check_job(config: ConfigDict, job: Job) -> None:
     for folder in job.data:
         if job.workdir.resolve().is_relative_to(Path(folder).expanduser().resolve()):
             raise InputError(f"the run's labels would be taken for photos; choose a --workdir outside {folder}")
-    # The detector would otherwise meet a bad file only after the extractor has trained.
-    second = config.detector.second_backbone, config.detector.second_weights or config.weights
-    for variant, source in dict.fromkeys([(config.backbone, config.weights), second]):
-        if source:
-            load_resnet(source, jax.eval_shape(ResNet(variant).init, jax.random.key(0), np.zeros((1, 32, 32, 3))))
 
 
 def load_base(path: Path | None, config: ConfigDict) -> Detector | None:
@@ -79,6 +88,6 @@ def load_base(path: Path | None, config: ConfigDict) -> Detector | None:
             "transfer starts from a finished unsupervised run; name it with --base, such as --base runs/usod"
         )
     base = Detector.load(path / "extractor" if (path / "extractor").is_dir() else path, config.precision)
-    if not isinstance(base.module, CueExtractor) or base.module.adapter:
+    if not isinstance(base.module, CueExtractor) or base.module.adapters:
         raise InputError(f"{path} does not hold a cue extractor without an adapter; name the run that trained one")
     return base

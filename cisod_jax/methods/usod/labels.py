@@ -1,17 +1,16 @@
 """Pseudo-labels: made from the extractor's maps, and kept as PNG files that users can open and score."""
 
 import itertools
-import shutil
 from pathlib import Path
 
 import cv2
 import numpy as np
 from ml_collections import ConfigDict
-from tqdm import tqdm
 
 from cisod_jax import images
+from cisod_jax.data.frozen import FrozenCache
 from cisod_jax.data.samples import CLEAN, DataSet
-from cisod_jax.files import map_threaded
+from cisod_jax.files import build_once, map_threaded, progress
 from cisod_jax.inference.detector import Detector
 from cisod_jax.ops.crf import dense_crf
 
@@ -22,22 +21,22 @@ def label(probabilities: np.ndarray, photo: images.Photo, config: ConfigDict) ->
     return thresholded, cv2.medianBlur(dense_crf(photo, thresholded > 0, **config.crf) * np.uint8(255), config.median)
 
 
-def make_labels(extractor: Detector, data: DataSet, config: ConfigDict, folder: Path) -> np.ndarray:
+def make_labels(
+    extractor: Detector, data: DataSet, config: ConfigDict, folder: Path, frozen: FrozenCache | None
+) -> np.ndarray:
     """The table of first labels. They are made unless folder/first exists, which it does only once it is whole."""
-    first, partial = folder / "first", folder / ".first.partial"
-    if not first.exists():
-        shutil.rmtree(partial, ignore_errors=True)
 
+    def write_all(first: Path) -> None:
         def write(name: str, probabilities: np.ndarray, photo: images.Photo) -> None:
-            for place, pixels in zip((folder / "otsu", partial), label(probabilities, photo, config), strict=True):
+            for place, pixels in zip((folder / "otsu", first), label(probabilities, photo, config), strict=True):
                 images.write_png(place / f"{name}.png", pixels)
 
         ahead, behind = itertools.tee(data.read(index, [CLEAN]).photos[CLEAN] for index in range(len(data.names)))
-        written = map_threaded(write, data.names, extractor.run(ahead), behind)
-        for _ in tqdm(written, "labelling", len(data.names), unit="image", disable=None):
+        maps = extractor.run(ahead, frozen=frozen.read if frozen else None)
+        for _ in progress(map_threaded(write, data.names, maps, behind), "labelling", len(data.names)):
             pass
-        partial.rename(first)
 
+    first = build_once(folder / "first", write_all)
     size = extractor.input_size
     table = np.empty((len(data.names), size, size), np.uint8)
     for index, mask in enumerate(map_threaded(images.read_mask, (first / f"{name}.png" for name in data.names))):

@@ -16,6 +16,9 @@ from cisod_jax.losses.distilling import distilling, texture_matching
 from cisod_jax.losses.priors import mse
 from cisod_jax.losses.rectifying import rectify
 from cisod_jax.losses.saliency import bce, iou
+from cisod_jax.losses.seeding import seed_maps, seeding
+from cisod_jax.methods.networks import cached
+from cisod_jax.models.midd import Midd
 from cisod_jax.models.resnet import IMAGENET_MEAN, IMAGENET_STD, normalise_colours
 from cisod_jax.ops.resize import resize, resize_maps
 from cisod_jax.training.stage import Loss, LossResult, Variables
@@ -44,17 +47,22 @@ def extractor_loss(network: nn.Module, config: ConfigDict) -> Loss:
         )
         # The network sees RGB alone. A second input only tells the texture loss which pixels are alike.
         views = _views(batch, batch["second"] * batch["has_second"][:, None, None, None])
-        outputs, changed = _apply_in_turn(network, variables, [view[:1] for view in views])
-        maps = [jax.nn.sigmoid(output["logits"]) for output in outputs]
+        outputs, changed = _apply_in_turn(network, variables, batch, views, config.batch_statistics)
+        logits = [(config.first_gain / config.gain) ** (1 - progress) * output["logits"] for output in outputs]
+        maps = [jax.nn.sigmoid(x) for x in logits]
         guides = [jnp.concatenate([_guide(photos), second], axis=-1) for photos, second in views]
         terms: dict[str, Any] = {
             "distilling": sum(distilling(x, margin, exponent) for x in maps),
             "texture": sum(map(texture_matching, maps, guides)),
-            "consistency": mse(maps[0], resize_maps(maps[1], maps[0].shape[1:], corners=True)),
         }
-        total = (
-            terms["distilling"] + texture_weight * terms["texture"] + config.consistency_weight * terms["consistency"]
-        )
+        total = terms["distilling"] + texture_weight * terms["texture"]
+        if len(maps) > 1:
+            terms["consistency"] = mse(maps[0], resize_maps(maps[1], maps[0].shape[1:], corners=True))
+            total += config.consistency_weight * terms["consistency"]
+        if "attention" in outputs[0]:
+            seeds = seed_maps(outputs[0]["features"][5], outputs[0]["attention"])
+            terms["seeding"] = seeding(logits[0], seeds, config.seeding.ground, config.seeding.figure)
+            total += config.seeding.weight * terms["seeding"]
         return total, (changed, terms)
 
     return loss
@@ -64,7 +72,7 @@ def detector_loss(network: nn.Module, config: ConfigDict) -> Loss:
     """`config` is the `detector` section. The pseudo-labels are the uint8 table `variables["labels"]["table"]`."""
 
     def supervision(outputs: dict[str, Array], targets: Array) -> Any:
-        heads = (1, outputs["logits"]), (0.2, outputs["rgb_logits"])
+        heads = (1, outputs["logits"]), (0.2, outputs["rgb_logits" if "rgb_logits" in outputs else "location_logits"])
         terms = [(weight, term) for weight, term in ((config.iou_weight, iou), (config.bce_weight, bce)) if weight]
         return sum(share * weight * term(logits, targets) for share, logits in heads for weight, term in terms)
 
@@ -74,16 +82,18 @@ def detector_loss(network: nn.Module, config: ConfigDict) -> Loss:
 
         table = variables["labels"]["table"]
         stored = table[batch["index"]]
-        labels, size = flip(stored) / 255, batch["view"].size
-        targets, nearest = (labels > 0.5).astype(jnp.float32), np.arange(size) * labels.shape[1] // size
-        (first, second), changed = _apply_in_turn(network, variables, _views(batch, batch["second"]))
+        labels = flip(stored) / 255
+        targets = (labels > 0.5).astype(jnp.float32)
+        (first, *others), changed = _apply_in_turn(network, variables, batch, _views(batch, batch["second"]), True)
         logits = lax.stop_gradient(first["logits"])
-        terms = {
-            "supervision": supervision(first, targets) + 0.5 * supervision(second, targets[:, nearest][:, :, nearest]),
-            "consistency": mse(
+        terms = {"supervision": supervision(first, targets), "consistency": 0.0}
+        for second in others:
+            size = batch["view"].size
+            nearest = np.arange(size) * labels.shape[1] // size
+            terms["supervision"] += 0.5 * supervision(second, targets[:, nearest][:, :, nearest])
+            terms["consistency"] = mse(
                 jax.nn.sigmoid(second["logits"]), jax.nn.sigmoid(resize_maps(logits, (size, size), corners=True))
-            ),
-        }
+            )
 
         def refined() -> Array:
             new = rectify(labels, jax.nn.sigmoid(logits), _guide(batch[CLEAN]), **config.refinement.weights)
@@ -102,16 +112,22 @@ def _guide(photos: Array) -> Array:
 
 
 def _views(batch: dict[str, Any], second: Array) -> list[list[Array]]:
-    """Photos and second inputs in 0..1, at their own size and at the second view's."""
+    """Photos and second inputs in 0..1, at their own size and, if the step has a second view, at that one's."""
     first = [batch[CLEAN] / 255, second / 255]
-    return [first, [resize(x, (batch["view"].size,) * 2, corners=True) for x in first]]
+    return [first, [resize(x, (batch["view"].size,) * 2, corners=True) for x in first]] if "view" in batch else [first]
 
 
-def _apply_in_turn(network: nn.Module, variables: Variables, views: list[list[Array]]) -> tuple[list[Any], Variables]:
+def _apply_in_turn(
+    network: nn.Module, variables: Variables, batch: dict[str, Any], views: list[list[Array]], train: bool
+) -> tuple[list[Any], Variables]:
     """Each view has its own batch statistics, and its own update of their running means."""
     outputs: list[Any] = []
     changed: Any = {}
     for view in views:
-        output, changed = network.apply(variables | changed, *view, train=True, mutable=["batch_stats"])
+        keywords = {} if outputs else cached(batch, CLEAN)
+        pictures = view if isinstance(network, Midd) else view[:1]
+        output, changed = network.apply(
+            variables | changed, *pictures, train=train, mutable=["batch_stats"], **keywords
+        )
         outputs.append(output)
     return outputs, dict(changed)

@@ -1,0 +1,61 @@
+"""Pretrained backbones, by Hugging Face id or from a file."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from cisod_jax.errors import InputError
+from cisod_jax.weights.dinov2 import load_dinov2
+from cisod_jax.weights.resnet import load_resnet
+from cisod_jax.weights.tensors import PYTORCH_SUFFIXES, read_tensors
+
+_FILE = "model.safetensors"
+
+
+def load_backbone(source: str, expected: Mapping[str, Any], sha256: str | None = None) -> dict[str, Any]:
+    """Variables shaped like `expected`. Given `sha256`, only a file with that checksum will do."""
+    path = _locate(source)
+    if sha256 and checksum(source) != sha256:
+        raise InputError(
+            f"{path} is damaged, or is not the backbone that this model was trained on (SHA-256 {sha256}); "
+            "delete it and get it again"
+        )
+    load = load_dinov2 if "embedding" in expected["params"] else load_resnet
+    return load(source, read_tensors(path), expected)
+
+
+def checksum(source: str) -> str:
+    with _locate(source).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_hub_id(source: str) -> bool:
+    looks_like_a_file = Path(source).exists() or Path(source).suffix in (".safetensors", *PYTORCH_SUFFIXES)
+    return not looks_like_a_file and bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", source))
+
+
+def _locate(source: str) -> Path:
+    if is_hub_id(source):
+        return _download(source)
+    path = Path(source).expanduser()
+    if not (path := path / _FILE if path.is_dir() else path).exists():
+        raise InputError(f"there is no weight file {path}")
+    return path
+
+
+def _download(name: str) -> Path:
+    """Once: a cached file is used without asking the Hub."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache  # Slow to import; a file does not need it.
+
+    if isinstance(cached := try_to_load_from_cache(name, _FILE), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(name, _FILE))
+    except Exception as error:  # The Hub's client passes on the errors of whichever HTTP library it uses.
+        raise InputError(
+            f"cannot download the weights {name} ({type(error).__name__}). Check the name, or save "
+            f"https://huggingface.co/{name}/resolve/main/{_FILE} anywhere and name it: --config.weights=FILE to "
+            "train, --backbone FILE to use a model, or load(backbone=FILE)"
+        ) from error

@@ -1,0 +1,47 @@
+"""Fine-tuning on your own images and masks.
+
+    python main.py --config=configs/finetune.py --data MINE                    # from the ready-made detector
+    python main.py --config=configs/finetune.py --data MINE --base runs/hpl    # from any finished model
+
+docs/results.md has its cost and its gain.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    if variant:
+        raise ValueError(f"there is no variant {variant!r}, nor any other")
+    return ConfigDict(
+        {
+            "method": "finetune",
+            "seed": 0,
+            "batch_size": 8,
+            "precision": "auto",  # Or float32 or bfloat16.
+            "data": {
+                "size": 256,  # The new model's input size.
+                "qps": (27, 37),  # HEVC levels, for training and for --test.
+                "other_levels": ("qp42", "jpeg_q15", "webp_q15"),  # More damage, for training alone.
+                "clean_share": 0.5,
+                "cache_features": True,  # Of a DINOv2 backbone, which stays frozen.
+                "seed": 0,
+                "validation_images": 100,  # Held out of training; never more than a tenth.
+            },
+            "finetune": {
+                "epochs": 5.0,
+                "least_steps": 200,
+                "optimizer": "muon",  # Or adam.
+                "learning_rate": 1e-3,
+                "backbone_learning_rate": 2e-5,  # Of a ResNet.
+                "warmup": 0.1,
+                "frozen": ("stem", "stage1"),
+            },
+            "every": {"log": 25, "validate": 500, "checkpoint": 250},  # Steps.
+        }
+    )
+
+
+def shrink_for_demo(config: ConfigDict) -> None:
+    """Applied only when there is no --data."""
+    config.data.size = 96
+    config.finetune.update(epochs=1.0, least_steps=0)
