@@ -25,5 +25,5 @@ $(VENV)/.installed: pyproject.toml requirements.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml requirements.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --editable '.[dev,onnx]'
 	touch $@ $(VENV)/.installed

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from cisod_jax.errors import InputError
 
 if TYPE_CHECKING:
+    from cisod_jax.evaluation.results import Results
     from cisod_jax.inference.detector import Detector
 
-__all__ = ["InputError", "load"]
+__all__ = ["InputError", "evaluate", "load"]
 
 
 def load(
@@ -27,3 +30,30 @@ def load(
     from cisod_jax.inference.detector import Detector  # Importing the package must not start JAX.
 
     return Detector.load(path, precision, backbone)
+
+
+def evaluate(
+    data: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    methods: Mapping[str, str | os.PathLike[str] | Callable[[Any], Any]],
+    *,
+    qps: Sequence[int] = (),
+    levels: Sequence[str] = (),
+    size: int | None = None,
+    protocol: str = "pysodmetrics",
+    out: str | os.PathLike[str] | None = None,
+) -> Results:
+    """Scores each method on each data set, clean and at the HEVC `qps` and other `levels`, such as "jpeg_q20".
+
+    A method is a detector, a folder of maps, or a function from a uint8 (height, width, 3) photo to a map of any size,
+    as uint8 or in 0..1. The result has `rows`, `intervals` and `differences`. `out` gets what `cisod evaluate` writes.
+    """
+    from cisod_jax.cli.common import sources
+    from cisod_jax.data.codecs import HEVC
+    from cisod_jax.evaluation.comparison import compare
+    from cisod_jax.evaluation.report import write_report
+
+    folders = list(map(str, [data] if isinstance(data, str | os.PathLike) else data))
+    results = compare(folders, methods, protocol, size, (*HEVC.levels(qps), *levels), sources())
+    if out is not None:
+        write_report(results, Path(out).expanduser())
+    return results

@@ -65,6 +65,25 @@ def map_threaded(function: Callable[..., _Out], *arguments: Iterable[Any], most:
             yield pending.popleft().result()
 
 
+def fork(items: Iterable[_Out]) -> tuple[Iterator[_Out], Iterator[_Out]]:
+    """`itertools.tee`, but it lets go of an item once both sides have had it, where `tee` keeps up to 57 pictures."""
+    source = iter(items)
+    queues: tuple[deque[_Out], ...] = deque(), deque()
+
+    def side(own: deque[_Out]) -> Iterator[_Out]:
+        while own or advance():
+            yield own.popleft()
+
+    def advance() -> bool:
+        for item in source:
+            for queue in queues:
+                queue.append(item)
+            return True
+        return False
+
+    return side(queues[0]), side(queues[1])
+
+
 def progress(items: Iterable[_Out], label: str, count: int | None) -> Iterable[_Out]:
     """With a bar, on a terminal only."""
     return tqdm(items, label, count, leave=False, unit="image", disable=None)

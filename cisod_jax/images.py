@@ -13,7 +13,7 @@ from jaxtyping import Bool, UInt8
 from PIL import Image, ImageCms, ImageOps
 
 from cisod_jax.errors import InputError
-from cisod_jax.files import whole_file
+from cisod_jax.files import write_whole
 
 Photo = UInt8[np.ndarray, "height width 3"]
 Grey = UInt8[np.ndarray, "height width"]
@@ -96,21 +96,18 @@ def to_grey(probabilities: np.ndarray) -> Grey:
     return np.rint(probabilities * np.float32(255)).astype(np.uint8)
 
 
+def encode_png(pixels: np.ndarray) -> bytes:
+    return _encode(Image.fromarray(pixels), ".png")
+
+
 def write_png(path: Path, pixels: np.ndarray) -> None:
-    write_image(path, Image.fromarray(pixels))
+    write_whole(path, encode_png(pixels))
 
 
 def write_image(path: Path, image: Image.Image) -> None:
-    """In the format of the suffix: .png, .jpg or .webp. Grey maps are stored without loss where the format can."""
-    is_grey = image.mode == "L"
-    options: dict[str, Any] = {
-        ".png": {"format": "PNG", "compress_level": 1, "compress_type": zlib.Z_RLE},
-        ".jpg": {"format": "JPEG", "quality": 95},
-        ".webp": {"format": "WEBP", "lossless": is_grey, "quality": 0 if is_grey else 95, "method": 2},
-    }
+    """In the format of the suffix: .png, .jpg or .webp."""
     try:
-        with whole_file(path) as partial:
-            image.save(partial, icc_profile=image.info.get("icc_profile"), **options[path.suffix])
+        write_whole(path, _encode(image, path.suffix))
     except ValueError as error:
         raise InputError(f"{path} cannot be written: {error}") from None
 
@@ -120,6 +117,18 @@ def check_pixels(source: object, width: int, height: int) -> None:
         raise InputError(f"{source} is {width} x {height}, past the limit of {MOST_PIXELS // 10**6} million pixels")
 
 
+def _encode(image: Image.Image, suffix: str) -> bytes:
+    """Grey maps are stored without loss where the format can."""
+    is_grey, buffer = image.mode == "L", io.BytesIO()
+    options: dict[str, Any] = {
+        ".png": {"format": "PNG", "compress_level": 1, "compress_type": zlib.Z_RLE},
+        ".jpg": {"format": "JPEG", "quality": 95},
+        ".webp": {"format": "WEBP", "lossless": is_grey, "quality": 0 if is_grey else 95, "method": 2},
+    }
+    image.save(buffer, icc_profile=image.info.get("icc_profile"), **options[suffix])
+    return buffer.getvalue()
+
+
 def _open(source: Source) -> Image.Image:
     if isinstance(source, Image.Image):
         return ImageOps.exif_transpose(source)
@@ -127,6 +136,8 @@ def _open(source: Source) -> Image.Image:
         return _from_array(np.asarray(source))
     try:
         with Path(source).open("rb") as file:
+            if not file.peek(1):
+                raise InputError(f"{source} is an empty file")
             image = Image.open(file, formats=_FORMATS)
             check_pixels(source, *image.size)
             image.load()

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +27,13 @@ class SecondInput:
         if self.frames_ahead:
             return flow_picture(photo, images.read_photo(self.path), self.frames_ahead)
         return read_second(self.path, photo)
+
+
+def check_kinds(trained: Collection[str], given: Iterable[str], what: str) -> None:
+    """A model that knows plain RGB can do without any second input. Others need one of their own kinds."""
+    for kind in given:
+        if kind not in trained and RGB not in trained:
+            raise InputError(f"the model needs {' or '.join(trained)} beside each photo, but {what} has none")
 
 
 def read_second(source: images.Source, photo: images.Photo) -> images.Photo:

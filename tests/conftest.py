@@ -1,9 +1,12 @@
+import dataclasses
+import json
 import os
 from pathlib import Path
 
 import pytest
 
 from cisod_jax.cli import main
+from cisod_jax.data import codecs
 from cisod_jax.data.scenes import write_scenes
 
 REPOSITORY = Path(__file__).parents[1]
@@ -45,6 +48,24 @@ def hpl_run(scenes, tmp_path_factory):
     workdir = tmp_path_factory.mktemp("runs") / "hpl"
     cisod(*TINY_HPL, "--data", scenes, "--test", scenes, "--workdir", workdir)
     return workdir
+
+
+@pytest.fixture
+def encodings(monkeypatch):
+    """The setting of each picture that any codec encodes from now on."""
+    settings = []
+    for name, codec in codecs.CODECS.items():
+
+        def encode(photo, setting, codec=codec):
+            settings.append(setting)
+            return codec.encode(photo, setting)
+
+        monkeypatch.setitem(codecs.CODECS, name, dataclasses.replace(codec, encode=encode))
+    return settings
+
+
+def rows(folder):
+    return json.loads((folder / "results.json").read_text())["rows"]
 
 
 def cisod(*arguments):

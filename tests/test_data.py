@@ -1,4 +1,4 @@
-"""HEVC, the TFDS cache, the download and the grain pipeline."""
+"""The codecs, the caches, the download and the grain pipeline."""
 
 import functools
 import http.server
@@ -6,15 +6,18 @@ import io
 import re
 import shutil
 import threading
+from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 
 from cisod_jax import InputError, images
-from cisod_jax.data import hevc, pipeline
+from cisod_jax.data import codecs, pipeline
+from cisod_jax.data.codecs import HEVC
+from cisod_jax.data.compressed import CompressedSet
 from cisod_jax.data.layouts import find_pairs
-from cisod_jax.data.prepared import Preparation, PreparedSet
+from cisod_jax.data.prepared import PreparedSet
 from cisod_jax.data.samples import FolderSet
 from cisod_jax.data.scenes import draw_scene, write_scenes
 from cisod_jax.data.sources import Sources
@@ -22,10 +25,10 @@ from cisod_jax.data.sources import Sources
 PHOTO = draw_scene(np.random.default_rng(0), 128)[0]
 
 
-def headers(bitstream):
+def headers(bitstream, codec="hevc"):
     """The syntax elements of a bitstream, as FFmpeg's own parser reads them."""
     av.logging.set_level(av.logging.INFO)
-    with av.logging.Capture() as log, av.open(io.BytesIO(bitstream), format="hevc") as container:
+    with av.logging.Capture() as log, av.open(io.BytesIO(bitstream), format=codec) as container:
         tracer = av.BitStreamFilterContext("trace_headers", container.streams.video[0])
         for packet in container.demux():
             tracer.filter(packet)
@@ -35,7 +38,7 @@ def headers(bitstream):
 
 @pytest.mark.parametrize("qp", [22, 27, 32, 37, 42, 51])
 def test_the_bitstream_carries_the_requested_qp(qp):
-    bitstream = hevc.encode(PHOTO, qp)
+    bitstream = HEVC.encode(PHOTO, qp)
     found = headers(bitstream)
     assert 26 + found["init_qp_minus26"] + found["slice_qp_delta"] == qp
     assert found["cu_qp_delta_enabled_flag"] == 0, "blocks could depart from the slice's QP"
@@ -43,39 +46,64 @@ def test_the_bitstream_carries_the_requested_qp(qp):
     assert b"x265" not in bitstream
 
 
-def test_damage_grows_with_the_qp():
-    errors = [np.abs(hevc.decode(hevc.encode(PHOTO, qp)) - PHOTO.astype(int)).mean() for qp in (12, 32, 47)]
-    assert errors == sorted(errors)
-    assert errors[0] < 4
+def test_h264_carries_the_requested_qp_and_no_banner():
+    bitstream = codecs.CODECS["h264"].encode(PHOTO, 37)
+    found = headers(bitstream, "h264")
+    assert 26 + found["pic_init_qp_minus26"] + found["slice_qp_delta"] == 37
+    assert b"x264" not in bitstream
 
 
-def test_the_cache_is_reused_until_a_file_or_a_setting_changes(tmp_path, monkeypatch):
-    folder, encoded, encode = tmp_path / "set", [], hevc.encode
+@pytest.mark.parametrize("codec", codecs.CODECS.values(), ids=codecs.CODECS)
+def test_damage_grows_along_each_ladder_and_is_reproducible(codec):
+    bitstreams = [codec.encode(PHOTO, setting) for setting in codec.ladder[::2]]
+    errors = [np.abs(codec.decode(bitstream) - PHOTO.astype(int)).mean() for bitstream in bitstreams]
+    assert errors[0] < errors[1] < errors[2] < 15
+    assert len(bitstreams[0]) > len(bitstreams[1]) > len(bitstreams[2])
+    assert codec.encode(PHOTO, codec.ladder[0]) == bitstreams[0]
+
+
+def test_prepared_data_is_reused_until_a_file_changes(tmp_path, monkeypatch):
+    folder = tmp_path / "set"
     write_scenes(folder, 3, 64, seed=0)
     monkeypatch.setattr("cisod_jax.data.prepared._SHARD", 2)
-    monkeypatch.setattr(hevc, "encode", lambda photo, qp: encoded.append(qp) or encode(photo, qp))
 
-    def prepare(qp):
-        encoded.clear()
-        return PreparedSet("set", find_pairs(folder, "test"), Preparation(64, (qp,)), tmp_path / "cache")
+    def prepare():
+        return PreparedSet("set", find_pairs(folder, "test"), 64, tmp_path / "cache")
 
-    sample, photo = prepare(32).read(1, ["clean", "qp32"]), images.read_photo(folder / "images/0001.png")
-    assert encoded == [32] * 3
+    sample = prepare().read(1, ["clean"])
     assert list((tmp_path / "cache").rglob("*.array_record*"))
-    np.testing.assert_array_equal(sample.photos["clean"], photo)
-    np.testing.assert_array_equal(sample.photos["qp32"], hevc.decode(encode(photo, 32)))
-    assert prepare(32).read(2, []).mask.tobytes() == images.read_map(folder / "masks/0002.png").tobytes()
-    assert encoded == []
-    prepare(37)
-    assert encoded == [37] * 3
+    np.testing.assert_array_equal(sample.photos["clean"], images.read_photo(folder / "images/0001.png"))
+    with monkeypatch.context() as patch:
+        patch.delattr(images, "read_photo")
+        assert prepare().read(2, []).mask.tobytes() == images.read_map(folder / "masks/0002.png").tobytes()
     images.write_png(folder / "masks/0001.png", 255 - sample.mask)
-    np.testing.assert_array_equal(prepare(32).read(1, []).mask, 255 - sample.mask)
+    np.testing.assert_array_equal(prepare().read(1, []).mask, 255 - sample.mask)
 
 
-def test_training_qps_are_spread_evenly_and_follow_the_seed():
-    first, second = ([Preparation(64, (22, 32, 42), s).qps_of(str(n))["qp_random"] for n in range(900)] for s in (0, 1))
-    assert all(250 < first.count(qp) < 350 for qp in (22, 32, 42))
+def test_a_picture_is_encoded_once_unless_its_entry_is_damaged(scenes, tmp_path, encodings):
+    data = CompressedSet(FolderSet("set", find_pairs(scenes, "test")[:3], 64), ["qp32", "jpeg_q20"], tmp_path).encoded()
+    assert sorted(encodings) == [20] * 3 + [32] * 3
+    photos = data.read(1, data.levels).photos
+    assert len(encodings) == 6
+    np.testing.assert_array_equal(photos["qp32"], HEVC.decode(HEVC.encode(photos["clean"], 32)))
+    for entry in filter(Path.is_file, tmp_path.rglob("*")):
+        entry.write_bytes(entry.read_bytes()[:-9])
+    np.testing.assert_equal(data.read(1, data.levels).photos, photos)
+    assert len(encodings) == 8
+
+
+def test_training_levels_are_spread_evenly_and_follow_the_seed(tmp_path):
+    levels = ["qp22", "qp42", "webp_q5"]
+    sets = [CompressedSet(FolderSet("", [], 64), levels, tmp_path, seed) for seed in (0, 1)]
+    first, second = ([data.true_level(str(n), "qp_random") for n in range(900)] for data in sets)
+    assert all(250 < first.count(level) < 350 for level in levels)
     assert first != second
+
+
+def test_the_clean_share_is_spared_compression(scenes, tmp_path):
+    data = CompressedSet(FolderSet("scenes", find_pairs(scenes, "train"), None), ["jpeg_q5"], tmp_path, 0)
+    (batch,) = pipeline.batches(data, data.levels, 400, 0, 0, 1, clean_share=0.25)
+    assert 70 < (batch["clean"] == batch["qp_random"]).all((1, 2, 3)).sum() < 130
 
 
 def test_a_batch_depends_on_its_step_alone_and_flips_masks_with_photos(scenes):
@@ -104,7 +132,7 @@ def test_validation_images_are_never_trained_on(scenes):
     assert sorted(training.names + validation.names) == [f"scenes/{name}" for name in data.names]
 
 
-def test_duts_is_downloaded_once(scenes, tmp_path):
+def test_duts_is_downloaded_once(scenes, tmp_path, monkeypatch):
     for role, name in (("images", "DUTS-TR-Image"), ("masks", "DUTS-TR-Mask")):
         shutil.copytree(scenes / role, tmp_path / "DUTS-TR" / name)
     shutil.make_archive(tmp_path / "DUTS-TR", "zip", tmp_path, "DUTS-TR")
@@ -113,6 +141,9 @@ def test_duts_is_downloaded_once(scenes, tmp_path):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         sources = Sources(tmp_path / "cache", f"http://127.0.0.1:{server.server_port}")
         try:
+            with monkeypatch.context() as patch, pytest.raises(InputError, match="would unpack to"):
+                patch.setattr("cisod_jax.data.sources._MOST_UNPACKED", 1000)
+                sources.find(["duts"], "train")
             first = sources.find(["duts"], "train")
             with pytest.raises(InputError, match=r"cannot download .*DUTS-TE\.zip"):
                 sources.find(["duts"], "test")

@@ -13,13 +13,14 @@ from cisod_jax.cli.config import load_config
 from cisod_jax.data.scenes import draw_scene
 from cisod_jax.methods import hpl
 from cisod_jax.methods.hpl import stages
+from cisod_jax.methods.supervised import Data
 from cisod_jax.models.hpl_network import HplNetwork
 from cisod_jax.models.projections import Projections
 from cisod_jax.training.stage import compile_step, initial_state
 
 PHOTOS, MASKS = map(np.stack, zip(*(draw_scene(np.random.default_rng(seed), 64) for seed in range(4)), strict=True))
 BATCH = {"clean": PHOTOS, "qp_random": PHOTOS // 16 * 16, "mask": MASKS * np.uint8(255)}
-DATA = SimpleNamespace(names=[""] * 40)
+DATA = Data(*[SimpleNamespace(names=[""] * 40)] * 2, [], None)
 
 
 def small_config(*overrides):
@@ -34,8 +35,8 @@ def test_every_documented_ablation_is_a_different_computation(hpl_run):
     assert len(ablations) == 16
     teacher, programs = cisod_jax.load(hpl_run / "teacher"), set()
     for overrides in ablations:
-        stage = stages.student_stage(small_config("priors.levels=5", *overrides), DATA, DATA, teacher)
-        network = stages.build_network(small_config(*overrides))
+        stage = stages.student_stage(small_config("priors.levels=5", *overrides), DATA, teacher)
+        network = stages.build_network(small_config(*overrides), "student")
         variables = stage.constants | jax.eval_shape(network.init, jax.random.key(0), PHOTOS)
         programs.add(jax.jit(stage.loss).lower(variables, stage.constants, BATCH, jax.random.key(0)).as_text())
     assert len(programs) == len(ablations)
@@ -62,7 +63,7 @@ def test_the_saliency_maps_depend_on_every_decoder_layer(reasoning):
 def test_imitation_neither_collapses_the_projections_nor_moves_what_is_frozen(hpl_run):
     teacher = cisod_jax.load(hpl_run / "teacher")
     config = small_config("priors.levels=3", "priors.alpha=100", "student.epochs=8", "student.learning_rate=0.02")
-    stage = stages.student_stage(config, DATA, DATA, teacher)
+    stage = stages.student_stage(config, DATA, teacher)
     state, step, losses = jax.device_put(initial_state(stage)), compile_step(stage), []
     for number in range(stage.steps):
         state, metrics = step(state, stage.constants, BATCH, number)

@@ -13,8 +13,8 @@ from conftest import REPOSITORY, TINY_HPL, cisod
 
 import cisod_jax
 from cisod_jax import images
+from cisod_jax.guards import exclusive
 from cisod_jax.metrics.scores import MEASURES
-from cisod_jax.training.folders import exclusive
 from cisod_jax.weights.store import digest
 
 

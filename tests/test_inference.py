@@ -8,16 +8,12 @@ import sys
 import jax
 import numpy as np
 import pytest
-from conftest import cisod
+from conftest import cisod, rows
 from orbax.checkpoint import v1 as ocp
 from PIL import Image
 
 import cisod_jax
 from cisod_jax import images
-
-
-def rows(folder):
-    return json.loads((folder / "results.json").read_text())["rows"]
 
 
 def test_a_path_an_image_and_an_array_give_one_map_at_their_own_size(hpl_run, scenes, tmp_path):
@@ -26,7 +22,7 @@ def test_a_path_an_image_and_an_array_give_one_map_at_their_own_size(hpl_run, sc
     detector = cisod_jax.load(hpl_run / "model")
     saliency = detector(tmp_path / "wide.png")
     assert (saliency.shape, saliency.dtype) == ((50, 80), np.float32)
-    assert 0 < saliency.min() < saliency.max() < 1
+    assert 0 < saliency.min() < saliency.max() <= 1
     for source in (str(tmp_path / "wide.png"), Image.fromarray(photo), photo, photo / 255):
         np.testing.assert_array_equal(detector(source), saliency)
 
@@ -89,7 +85,7 @@ def test_evaluate_repeats_the_scores_of_the_run(hpl_run, scenes, tmp_path):
 
 
 def test_a_model_and_its_saved_maps_score_alike(hpl_run, scenes, tmp_path):
-    cisod("predict", scenes / "images", "--model", hpl_run, "--out", tmp_path / "saved")
+    cisod("predict", scenes / "images", "--model", hpl_run, "--plain-edges", "--out", tmp_path / "saved")
     maps = ["--maps", tmp_path / "saved", "--maps", scenes / "masks"]
     cisod("evaluate", "--data", scenes, "--model", hpl_run, *maps, "--out", tmp_path)
     by_method = {row.pop("method"): row for row in rows(tmp_path)}

@@ -1,4 +1,4 @@
-"""The nine measures against PySODMetrics."""
+"""The measures against PySODMetrics."""
 
 import numpy as np
 import py_sod_metrics
@@ -28,7 +28,19 @@ def reference(cases):
     for letter in "fe":
         curve, adaptive = found[f"{letter}m"]["curve"], found[f"{letter}m"]["adp"]
         scores |= {f"max_{letter}": curve.max(), f"mean_{letter}": curve.mean(), f"adaptive_{letter}": adaptive}
-    return scores
+    others = py_sod_metrics.FmeasureV2(
+        {
+            "iou": py_sod_metrics.IOUHandler(with_dynamic=False, with_adaptive=False, with_binary=True),
+            "precision": py_sod_metrics.PrecisionHandler(with_dynamic=True, with_adaptive=False),
+            "recall": py_sod_metrics.RecallHandler(with_dynamic=True, with_adaptive=False),
+        }
+    )
+    for grey, mask in cases:
+        others.step(grey, mask * np.uint8(255))
+    found = others.get_results()
+    precision, recall = found["precision"]["dynamic"], found["recall"]["dynamic"]
+    pooled = 1.3 * precision * recall / (0.3 * precision + recall + 1e-30)
+    return scores | {"iou": found["iou"]["binary"], "pooled_max_f": pooled.max()}
 
 
 def random_case(seed):

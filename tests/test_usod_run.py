@@ -129,9 +129,9 @@ def test_load_predict_and_evaluate_take_the_second_input(run, kinds, tmp_path, r
     detector.save(tmp_path / "model")
     assert np.abs(detector(photo, depth=depth) - detector(photo)).max() > 0.01
     model = ["--model", tmp_path / "model", "--precision=float32"]
-    cisod("predict", photo.parent, "--depth", depth.parent, *model, "--out", tmp_path / "maps")
+    cisod("predict", photo.parent, "--depth", depth.parent, *model, "--plain-edges", "--out", tmp_path / "maps")
     np.testing.assert_array_equal(
-        images.read_map(tmp_path / "maps/0001.png"), images.to_grey(detector(photo, depth=depth))
+        images.read_map(tmp_path / "maps/0001.png"), images.to_grey(detector(photo, depth=depth, follow_edges=False))
     )
     cisod("predict", photo.parent, "--flow", "auto", *model, "--out", tmp_path / "flow")
     assert len(list((tmp_path / "flow").iterdir())) == 4

@@ -6,10 +6,17 @@ from collections.abc import Sequence
 
 from PIL import Image
 
-from cisod_jax.cli import evaluate, export, predict, train
+from cisod_jax.cli import check, compress, evaluate, export, predict, train
 from cisod_jax.errors import InputError
 
-_COMMANDS = {"train": train, "predict": predict, "evaluate": evaluate, "export": export}
+_COMMANDS = {
+    "train": train,
+    "predict": predict,
+    "evaluate": evaluate,
+    "compress": compress,
+    "check": check,
+    "export": export,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

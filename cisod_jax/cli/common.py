@@ -23,6 +23,22 @@ def sources() -> Sources:
     return Sources(cache_folder() / "data", os.environ.get("CISOD_DUTS_URL") or DUTS_URL)
 
 
+def numbers(text: str) -> tuple[int, ...]:
+    return tuple(int(number) for number in text.split(","))
+
+
+def add_levels(parser: argparse.ArgumentParser, remark: str) -> None:
+    parser.add_argument("--qp", type=numbers, default=(), metavar="22,27,...", help=f"HEVC levels; {remark}")
+    text = "hevc, h264, jpeg, webp or avif, at five settings or at yours, as in jpeg:50,10; repeats"
+    parser.add_argument("--codec", action="append", default=[], metavar="NAME[:SETTINGS]", help=text)
+
+
+def levels(options: argparse.Namespace) -> tuple[str, ...]:
+    from cisod_jax.data import codecs
+
+    return (*codecs.HEVC.levels(options.qp), *(level for text in options.codec for level in codecs.ladder(text)))
+
+
 def add_model(parser: argparse.ArgumentParser) -> None:
     text = "a model folder, such as runs/hpl/model (default: the ready-made detector)"
     parser.add_argument("--model", type=Path, metavar="DIR", help=text)

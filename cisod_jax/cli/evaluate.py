@@ -2,58 +2,50 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from cisod_jax.cli import common
-from cisod_jax.errors import InputError
-
-_PAPER_SIZE = 256
-
-
-def qp_list(text: str) -> tuple[int, ...]:
-    return tuple(int(qp) for qp in text.split(","))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--data",
-        action="append",
-        required=True,
-        metavar="DIR",
-        help="images and masks, or 'duts' to download DUTS-TE; repeats",
-    )
-    parser.add_argument(
-        "--model", action="append", default=[], type=Path, metavar="DIR", help="a model folder; repeats"
-    )
-    parser.add_argument(
-        "--maps", action="append", default=[], type=Path, metavar="DIR", help="maps named like the masks; repeats"
-    )
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="receives results.json")
-    parser.add_argument(
-        "--qp", type=qp_list, default=(), metavar="22,27,...", help="HEVC levels to score besides the clean one"
-    )
-    parser.add_argument(
-        "--size", type=int, help=f"score at SIZE x SIZE (default: {_PAPER_SIZE} with --qp, else each mask's own)"
-    )
-    parser.add_argument(
-        "--protocol",
-        choices=("pysodmetrics", "usod"),
-        default="pysodmetrics",
-        help="usod scores maps as they are, without stretching them to 0..1",
-    )
+    add, data = parser.add_argument, parser.add_mutually_exclusive_group(required=True)
+    text = "images and masks, a folder from cisod compress, or 'duts' to download DUTS-TE; repeats"
+    data.add_argument("--data", action="append", metavar="DIR", help=text)
+    text = "score the paper's five test sets, as far as they lie in DIR, at its size and its QPs"
+    data.add_argument("--benchmark", type=Path, metavar="DIR", help=text)
+    text = "a model folder, or ready-made, which is the default without --maps; repeats"
+    add("--model", action="append", default=[], type=Path, metavar="DIR", help=text)
+    add("--maps", action="append", default=[], type=Path, metavar="DIR", help="maps named like the masks; repeats")
+    add("--out", required=True, type=Path, metavar="DIR", help="receives results.json, tables, plots and report.html")
+    common.add_levels(parser, "besides the clean level")
+    add("--size", type=int, help="score at SIZE x SIZE (default: 256 with compression, else each mask's own)")
+    add("--protocol", metavar="NAME", help="pysodmetrics (the default), hpl, usod or salod")
+    common.add_backbone(parser)
     common.add_precision(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    if not options.model and not options.maps:
-        raise InputError("name what to score with --model or --maps")
-    if options.size is not None and not 1 <= options.size <= 8192:
-        raise InputError(f"--size must be from 1 to 8192, not {options.size}")
-    if options.model:
-        common.start_jax(options.precision)
-
+    from cisod_jax.data.benchmark import find_paper_sets
+    from cisod_jax.data.codecs import HEVC
+    from cisod_jax.data.samples import names_of
+    from cisod_jax.evaluation import tables
     from cisod_jax.evaluation.comparison import compare
-    from cisod_jax.evaluation.results import Protocol
+    from cisod_jax.evaluation.report import write_report
 
-    size = options.size or (_PAPER_SIZE if options.qp else None)
-    protocol = Protocol(options.protocol, size, options.qp, encoded_here=bool(options.model))
-    compare(options.data, options.model, options.maps, protocol, options.precision, common.sources(), options.out)
+    data, levels, protocol = options.data, common.levels(options), options.protocol or "pysodmetrics"
+    if options.benchmark:
+        data, protocol = find_paper_sets(options.benchmark), options.protocol or "hpl"
+        levels = levels or HEVC.levels(HEVC.ladder)
+    models = options.model or ([] if options.maps else [Path("ready-made")])
+    names = names_of([*(path.absolute().parent if path.name == "model" else path for path in models), *options.maps])
+    methods: list[Any] = options.maps
+    if models:
+        common.start_jax(options.precision)
+        from cisod_jax.inference.detector import Detector
+
+        methods = [*(Detector.load(path, options.precision, options.backbone) for path in models), *methods]
+    options.out.mkdir(parents=True, exist_ok=True)
+    results = compare(data, dict(zip(names, methods, strict=True)), protocol, options.size, levels, common.sources())
+    print(tables.terminal(results))
+    write_report(results, options.out)
+    print(f"Scores: {options.out / 'results.json'}\nReport: {options.out / 'report.html'}")

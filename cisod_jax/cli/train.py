@@ -73,8 +73,8 @@ def run(options: argparse.Namespace) -> None:
     common.start_jax(config.precision)
 
     from cisod_jax.data.scenes import write_scenes
+    from cisod_jax.guards import exclusive
     from cisod_jax.methods.job import Job
-    from cisod_jax.training.folders import exclusive
 
     method = importlib.import_module(f"cisod_jax.methods.{config.method}")
     method.check_config(config)

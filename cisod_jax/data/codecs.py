@@ -32,7 +32,7 @@ class Codec:
     encode: Callable[[Photo, int], bytes]
     decode: Callable[[bytes], Photo]
 
-    def levels(self, settings: Sequence[int]) -> tuple[str, ...]:
+    def levels(self, settings: Sequence[int | str]) -> tuple[str, ...]:
         return tuple(f"{self.prefix}{setting}" for setting in settings)
 
 
@@ -49,7 +49,7 @@ def _encode_frame(library: str, parameters: str, photo: Photo, qp: int) -> bytes
 def _decode_frame(name: str, bitstream: bytes) -> Photo:
     decoder: Any = av.VideoCodecContext.create(name, "r")
     decoder.thread_count = 1
-    (frame,) = *decoder.decode(av.Packet(bitstream)), *decoder.decode(None)
+    (frame,) = decoder.decode(av.Packet(bitstream)) + decoder.decode(None)
     return frame.to_ndarray(format="rgb24")
 
 
@@ -87,6 +87,16 @@ def parse(level: str) -> tuple[Codec, int]:
     if level not in codec.levels(range(codec.most + 1)):
         raise InputError(f"there is no level {level}: its setting runs from 0 to {codec.most}")
     return codec, int(level.removeprefix(prefix))
+
+
+def ladder(text: str) -> tuple[str, ...]:
+    """The levels of "jpeg", or of "jpeg:50,10"."""
+    name, _, settings = text.partition(":")
+    if name not in CODECS:
+        raise InputError(f"there is no codec {name!r}; choose from {', '.join(CODECS)}")
+    return CODECS[name].levels(
+        [setting.strip() for setting in settings.split(",")] if settings else CODECS[name].ladder
+    )
 
 
 def check_levels(levels: Sequence[str], size: int) -> None:

@@ -32,9 +32,11 @@ class CompressedSet:
         draw = np.random.default_rng([self._seed or 0, zlib.crc32(name.encode(errors="replace"))])
         return str(draw.choice(list(self._caches)))
 
-    def bitstream(self, photo: Photo, level: str) -> bytes:
+    def damage(self, photo: Photo, level: str) -> tuple[Photo, int]:
+        """The photo after encoding and decoding, and the bits that it took."""
         cache, (codec, setting) = self._caches[level], codecs.parse(level)
-        return cache.get(photo) or cache.put(photo, codec.encode(photo, setting))
+        bitstream = cache.get(photo) or cache.put(photo, codec.encode(photo, setting))
+        return codec.decode(bitstream), 8 * len(bitstream)
 
     def read(self, index: int, levels: Sequence[str]) -> Sample:
         sample = self._clean.read(index, [CLEAN] if levels else [])
@@ -42,19 +44,12 @@ class CompressedSet:
         for level in levels:
             photo = photos[level] = sample.photos[CLEAN]
             if level != CLEAN:
-                true_level = self.true_level(sample.name, level)
-                bitstream = self.bitstream(photo, true_level)
-                photos[level], bits[level] = codecs.parse(true_level)[0].decode(bitstream), 8 * len(bitstream)
+                photos[level], bits[level] = self.damage(photo, self.true_level(sample.name, level))
         return dataclasses.replace(sample, photos=photos, bits=bits)
 
     def encoded(self) -> Self:
         """Encodes what is missing now, on all cores, so that training does not wait for it."""
-
-        def encode(index: int) -> None:
-            sample = self._clean.read(index, [CLEAN])
-            for level in self.levels[1:]:
-                self.bitstream(sample.photos[CLEAN], self.true_level(sample.name, level))
-
-        for _ in progress(map_threaded(encode, range(len(self.names))), f"compressing {self.name}", len(self.names)):
+        samples = map_threaded(lambda index: self.read(index, self.levels), range(len(self.names)))
+        for _ in progress(samples, f"compressing {self.name}", len(self.names)):
             pass
         return self

@@ -44,12 +44,26 @@ class Pair:
         return self.second.kind if self.second else RGB
 
 
+@dataclass(frozen=True)
+class Survey:
+    layout: str  # In words.
+    folders: list[Path]  # Of images.
+    pairs: list[Pair]
+    problems: list[str]  # The unpaired files.
+
+
 def find_pairs(root: Path, split: Split, wanted: Wanted = Wanted()) -> list[Pair]:
+    found = survey(root, split, wanted)
+    refuse_any(f"{root} has unpaired files", found.problems)
+    return found.pairs
+
+
+def survey(root: Path, split: Split, wanted: Wanted) -> Survey:
     """`split` decides only where `root` holds a training and a test part side by side."""
     if not root.is_dir():
         raise InputError(f"{root} is a file, not a folder" if root.exists() else f"there is no folder {root}")
     if not wanted.masks and is_plain(root):
-        return _plain_pairs(root, wanted)
+        return Survey(f"{root}, a plain folder without masks", [root], _plain_pairs(root, wanted), [])
     pairs: list[Pair] = []
     problems: list[str] = []
     folders = _image_folders(root, split)
@@ -61,8 +75,13 @@ def find_pairs(root: Path, split: Split, wanted: Wanted = Wanted()) -> list[Pair
         pairs += [
             Pair(clip + name, path, masks[name], seconds.get(path)) for name, path in images.items() if name in masks
         ]
-    refuse_any(f"{root} has unpaired files", problems)
-    return pairs
+    roles = [f"{role} in {path.name}" for role in ("masks", *KINDS) for path in _siblings(folders[0], role)]
+    clips = [f"and {len(folders) - 1} more clips"] if len(folders) > 1 else []
+    return Survey(", ".join([f"images in {folders[0]}", *roles, *clips]), folders, pairs, problems)
+
+
+def is_labelled(root: Path) -> bool:
+    return root.is_dir() and any(_siblings(path, "masks") for path in _search(root, _DEEPEST))
 
 
 def is_plain(root: Path) -> bool:
@@ -70,14 +89,9 @@ def is_plain(root: Path) -> bool:
     found = _search(root, _DEEPEST)
     if any(path.name == "Imgs" or _siblings(path, role) for path in found for role in ("masks", *KINDS)):
         return False
-    has_own_pictures = any(path.suffix.lower() in PICTURES for path in visible(root))
-    return (
-        has_own_pictures
-        or not found
-        or not all(
-            _is_of(path, root, "train") or _is_of(path, root, "test") or path.name == "JPEGImages" for path in found
-        )
-    )
+    if not found or any(path.suffix.lower() in PICTURES for path in visible(root)):
+        return True
+    return not all(path.name == "JPEGImages" or any(_is_of(path, root, x) for x in _SPLIT_WORDS) for path in found)
 
 
 def _plain_pairs(root: Path, wanted: Wanted) -> list[Pair]:

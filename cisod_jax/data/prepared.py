@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import io
 import itertools
 from collections.abc import Sequence
@@ -15,8 +14,7 @@ from filelock import FileLock
 
 from cisod_jax.data.cache import digest_of
 from cisod_jax.data.layouts import Pair
-from cisod_jax.data.samples import CLEAN, FolderSet, Sample
-from cisod_jax.files import map_threaded
+from cisod_jax.data.samples import CLEAN, FolderSet, Sample, digest_pairs
 
 _SHARD = 1000  # Samples. TFDS holds one shard in memory while it writes.
 
@@ -56,7 +54,7 @@ class PreparedSet:
         files = FolderSet(name, pairs, size)
         self.name, self.names, self.levels = name, files.names, files.levels
         self._kinds = [pair.kind for pair in pairs]
-        self.digest = digest_of([self.names, list(map_threaded(_contents, pairs))])
+        self.digest = digest_pairs(pairs)
         key = digest_of([self.digest, size])
         cache.mkdir(parents=True, exist_ok=True)
         tfds.disable_progress_bar()
@@ -80,10 +78,3 @@ def _example(sample: Sample) -> dict[str, np.ndarray]:
         "mask": nothing if sample.mask is None else sample.mask.ravel(),
         "second": next(iter(sample.second.values()), nothing).ravel(),
     }
-
-
-def _contents(pair: Pair) -> list[str]:
-    """Contents rather than times of change: a copy of a data set is the same data set, and an edit never is."""
-    paths = pair.image, pair.mask, pair.second and pair.second.path
-    kind = [f"{pair.kind} {pair.second.frames_ahead}"] if pair.second else []
-    return [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths if path] + kind

@@ -1,5 +1,6 @@
 """An image at its compression levels, and the data set that reads such samples straight from files."""
 
+import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import Protocol, Self, TypeVar
 import numpy as np
 
 from cisod_jax import images
+from cisod_jax.data.cache import digest_of
 from cisod_jax.data.layouts import Pair
 from cisod_jax.errors import InputError, refuse_any
 from cisod_jax.files import map_threaded, progress
@@ -49,8 +51,7 @@ class FolderSet:
         photos, second = {}, {}
         if levels:
             photo = photos[CLEAN] = images.read_photo(pair.image)
-            if mask is not None and photo.shape[:2] != mask.shape:
-                raise InputError(f"{pair.image} is {_size(photo)}, but its mask {pair.mask} is {_size(mask)}")
+            check_sizes(pair, photo, mask)
             second = {pair.kind: pair.second.read(photo)} if pair.second else {}
         if size := self._size:
             mask = None if mask is None else images.resize(mask, size, size)
@@ -59,7 +60,7 @@ class FolderSet:
             )
         return Sample(pair.name, mask, photos, second)
 
-    def read_all(self, convert: Callable[[Sample], _Result]) -> Iterator[_Result]:
+    def read_all(self, convert: Callable[[Sample], _Result], doing: str = "reading") -> Iterator[_Result]:
         """Converts every sample, on all cores. After a bad file it only checks, so that one error can name them all."""
         problems: list[str] = []
 
@@ -71,7 +72,7 @@ class FolderSet:
             return [] if problems else [convert(sample)]
 
         attempts = map_threaded(attempt, range(len(self.names)))
-        for results in progress(attempts, f"reading {self.name}", len(self.names)):
+        for results in progress(attempts, f"{doing} {self.name}", len(self.names)):
             yield from results
         refuse_any(f"{self.name} has bad files", sorted(set(problems)))
 
@@ -79,6 +80,15 @@ class FolderSet:
         for _ in self.read_all(lambda sample: None):
             pass
         return self
+
+
+def check_sizes(pair: Pair, photo: images.Photo, mask: np.ndarray | None) -> None:
+    if mask is not None and photo.shape[:2] != mask.shape:
+        raise InputError(f"{pair.image} is {_size(photo)}, but its mask {pair.mask} is {_size(mask)}")
+
+
+def digest_pairs(pairs: Sequence[Pair]) -> str:
+    return digest_of([[pair.name for pair in pairs], list(map_threaded(_contents, pairs))])
 
 
 def names_of(folders: Sequence[Path]) -> list[str]:
@@ -96,3 +106,10 @@ def names_of(folders: Sequence[Path]) -> list[str]:
 
 def _size(pixels: np.ndarray) -> str:
     return f"{pixels.shape[1]} x {pixels.shape[0]}"
+
+
+def _contents(pair: Pair) -> list[str]:
+    """Contents rather than times of change: a copy of a data set is the same data set, and an edit never is."""
+    paths = pair.image, pair.mask, pair.second and pair.second.path
+    kind = [f"{pair.kind} {pair.second.frames_ahead}"] if pair.second else []
+    return [hashlib.sha256(Path(path).read_bytes()).hexdigest() for path in paths if path] + kind

@@ -1,18 +1,20 @@
 """From what a user names, a folder or "duts", to data sets."""
 
-import shutil
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cisod_jax.data.benchmark import read_manifest
 from cisod_jax.data.layouts import Pair, Split, Wanted, find_pairs, is_plain
-from cisod_jax.data.samples import names_of
+from cisod_jax.data.samples import CLEAN, names_of
 from cisod_jax.data.videos import video_pairs
 from cisod_jax.errors import InputError
 from cisod_jax.files import build_once
 from cisod_jax.listing import VIDEOS, find_files
 
 DUTS_URL = "https://saliencydetection.net/duts/download"
+_MOST_UNPACKED = 20 * 10**9  # Bytes. DUTS-TR is under one gigabyte.
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Sources:
         roots = [self._folder(name, split) for name in names]
         found = {}
         for name, root in zip(names_of(roots), roots, strict=True):
-            pairs = self._pairs(root, split, wanted)
+            pairs = self._pairs(root / CLEAN if read_manifest(root) else root, split, wanted)
             if not pairs:
                 raise InputError(f"there are no pictures in {root}")
             found[name] = [pair for index, pair in enumerate(pairs) if pair.kind != "flow" or index % frame_step == 0]
@@ -57,8 +59,12 @@ def _download(url: str, folder: Path) -> None:
 
     try:
         archive = tfds.download.DownloadManager(download_dir=folder.parent).download(url)
-        shutil.unpack_archive(archive, folder, "zip")
+        with zipfile.ZipFile(archive) as members:
+            if (size := sum(member.file_size for member in members.infolist())) <= _MOST_UNPACKED:
+                members.extractall(folder)
     except Exception as error:  # TFDS passes on the errors of requests, besides its own.
         raise InputError(
             f"cannot download and unpack {url} ({type(error).__name__}); get it yourself and name its folder"
         ) from error
+    if size > _MOST_UNPACKED:
+        raise InputError(f"{url} would unpack to {size / 1e9:.0f} GB, past the limit of {_MOST_UNPACKED / 1e9:.0f} GB")

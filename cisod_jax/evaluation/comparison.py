@@ -1,53 +1,66 @@
-"""Several models and folders of maps, on several data sets."""
+"""Several methods on several data sets at several levels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from cisod_jax.data import codecs
+from cisod_jax.data.benchmark import read_manifest
 from cisod_jax.data.compressed import CompressedSet
 from cisod_jax.data.layouts import Wanted
-from cisod_jax.data.samples import CLEAN, DataSet, FolderSet, names_of
+from cisod_jax.data.samples import DataSet, FolderSet
 from cisod_jax.data.sources import Sources
 from cisod_jax.errors import InputError
-from cisod_jax.evaluation.results import Protocol, report, score_rows
-from cisod_jax.evaluation.scoring import Maps, detector_maps, stored_maps
-from cisod_jax.inference.detector import Detector, check_kinds
-from cisod_jax.second_input import RGB
+from cisod_jax.evaluation.maps import Maps, detector_maps, function_maps, stored_maps
+from cisod_jax.evaluation.protocols import Protocol
+from cisod_jax.evaluation.results import Results
+from cisod_jax.evaluation.scoring import score
+from cisod_jax.second_input import RGB, check_kinds
 
 
 def compare(
     data: Sequence[str],
-    models: Sequence[Path],
-    map_folders: Sequence[Path],
-    protocol: Protocol,
-    precision: str,
+    methods: Mapping[str, Any],
+    protocol_name: str,
+    size: int | None,
+    levels: tuple[str, ...],
     sources: Sources,
-    out: Path,
-) -> None:
-    """Finds every input first, then scores them all and reports to `out`. QPs need a size."""
-    qps, size = protocol.qps, protocol.size
-    codecs.check_levels(codecs.HEVC.levels(qps), size or 0)
-    names = names_of([*(path.absolute().parent if path.name == "model" else path for path in models), *map_folders])
-    detectors = {name: Detector.load(path, precision) for name, path in zip(names, models, strict=False)}
-    kinds = {kind for detector in detectors.values() for kind in detector.inputs}
-    only_video = any(detector.inputs == ("flow",) for detector in detectors.values())
-    pairs = sources.find(data, "test", Wanted(second=bool(kinds - {RGB}), clips=only_video))
-    levels = (CLEAN, *(f"qp{qp}" for qp in qps))
-    out.mkdir(parents=True, exist_ok=True)
+) -> Results:
+    """A method is a folder of maps, a Detector, or any other function. Every input is found before any is scored."""
+    if not data or not methods:
+        raise InputError("name at least one data set and one method")
+    manifests = [read_manifest(Path(name).expanduser()) for name in data]
+    if made := next(filter(None, manifests), None):  # A folder from `cisod compress` knows its own levels.
+        size, levels = size or made["size"], levels or tuple(made["ladder"])
+    if any(manifest and manifest["size"] != size for manifest in manifests):
+        raise InputError(f"a compressed set is scored at the size it was made at, not {size}; name its source instead")
+    protocol = Protocol.named(protocol_name, size, levels, any(map(callable, methods.values())))
+    inputs = [method.inputs for method in methods.values() if _is_detector(method)]
+    pairs = sources.find(data, "test", Wanted(second=any(x != (RGB,) for x in inputs), clips=("flow",) in inputs))
 
-    work: list[tuple[str, DataSet, Maps]] = []
-    for name, found in pairs.items():
-        masks = FolderSet(name, found, size)
-        for detector in detectors.values():
-            check_kinds(detector.inputs, masks.kinds, name)
-        for method, folder in zip(names[len(models) :], map_folders, strict=True):
-            if len(pairs) > 1 and not (folder / name).is_dir():
-                raise InputError(
-                    f"with several data sets, maps go in a folder for each, but there is no {folder / name}"
-                )
-            work.append(
-                (method, masks, stored_maps(folder / name if (folder / name).is_dir() else folder, masks, levels))
-            )
-        photos = CompressedSet(masks, levels[1:], sources.cache)
-        work += [(method, photos, detector_maps(detector, photos, levels)) for method, detector in detectors.items()]
-    report(out, [row for job in work for row in score_rows(*job, protocol)], protocol)
+    work, rates = [], {}
+    for (name, found), manifest in zip(pairs.items(), manifests, strict=True):
+        clean = FolderSet(name, found, protocol.size)
+        for kinds in inputs:
+            check_kinds(kinds, clean.kinds, name)
+        photos = CompressedSet(clean, levels, sources.cache)
+        work += [(key, photos, _maps(key, method, photos, len(pairs) > 1)) for key, method in methods.items()]
+        if manifest and manifest["levels"].keys() >= set(levels):
+            rates[name] = {level: manifest["levels"][level]["bits_per_pixel"] for level in levels}
+    return Results(protocol, [score(*job, protocol) for job in work], rates)
+
+
+def _is_detector(method: Any) -> bool:
+    """Without importing the class, which would start JAX."""
+    return hasattr(method, "prepare") and hasattr(method, "inputs")
+
+
+def _maps(name: str, method: Any, data: DataSet, several_sets: bool) -> Maps:
+    if _is_detector(method):
+        return detector_maps(method, data, data.levels)
+    if callable(method):
+        return function_maps(name, method, data, data.levels)
+    folder = Path(method).expanduser()
+    own = next(filter(Path.is_dir, (folder / data.name, folder / f"C-{data.name}")), None)
+    if several_sets and not own:
+        raise InputError(f"with several data sets, maps go in a folder for each, but there is no {folder / data.name}")
+    return stored_maps(own or folder, data, data.levels)

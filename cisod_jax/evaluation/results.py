@@ -1,58 +1,78 @@
-"""results.json, and the same rows as a table for the terminal."""
+"""All scores of one call, with their intervals."""
 
-import statistics
-from dataclasses import dataclass
+import functools
+import itertools
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from cisod_jax.data import codecs
-from cisod_jax.data.samples import CLEAN, DataSet
-from cisod_jax.evaluation.scoring import Maps, score
+import numpy as np
+
+from cisod_jax.data.samples import CLEAN
+from cisod_jax.evaluation.protocols import Protocol
+from cisod_jax.evaluation.scoring import Row, Scored
 from cisod_jax.files import write_json
-from cisod_jax.metrics.scores import MEASURES
-
-Row = dict[str, Any]
-_HEADINGS = ("S", "maxF", "meanF", "adpF", "wF", "maxE", "meanE", "adpE", "MAE")
+from cisod_jax.metrics import bootstrap
+from cisod_jax.metrics.scores import PER_IMAGE
 
 
 @dataclass(frozen=True)
-class Protocol:
-    name: str = "pysodmetrics"  # Or "usod", which does not stretch maps.
-    size: int | None = None  # None for each mask's own.
-    qps: tuple[int, ...] = ()
-    encoded_here: bool = True  # Not so if there are only maps that someone else made.
+class Results:
+    """Every method is scored on every data set."""
+
+    protocol: Protocol
+    scored: list[Scored] = field(repr=False)
+    known_rates: dict[str, dict[str, float]] = field(default_factory=dict)  # From manifests, by data set and level.
+
+    @functools.cached_property
+    def rows(self) -> list[Row]:
+        return [row for each in self.scored for row in each.rows()]
 
     @property
-    def stretched(self) -> bool:
-        return self.name != "usod"
+    def by_dataset(self) -> dict[str, list[Scored]]:
+        names = dict.fromkeys(each.data.name for each in self.scored)
+        return {name: [each for each in self.scored if each.data.name == name] for name in names}
 
+    @property
+    def summary_levels(self) -> list[str]:
+        return [*self.protocol.ladders, CLEAN]
 
-def score_rows(method: str, data: DataSet, maps: Maps, protocol: Protocol) -> list[Row]:
-    """A row for each level, and one for the mean of the compressed levels."""
-    by_level = score(maps, f"scoring {method} on {data.name}", len(data.names), protocol.stretched)
-    if compressed := [scores for level, scores in by_level.items() if level != CLEAN]:
-        by_level["qp_mean"] = {name: statistics.fmean(scores[name] for scores in compressed) for name in MEASURES}
-    return [
-        {"method": method, "dataset": data.name, "level": level, "images": len(data.names), **scores}
-        for level, scores in by_level.items()
-    ]
+    @property
+    def bits_per_pixel(self) -> dict[str, dict[str, float]]:
+        return self.known_rates | {each.data.name: each.bits_per_pixel for each in self.scored if each.bits_per_pixel}
 
+    @property
+    def intervals(self) -> list[Row]:
+        """For each row, the low and the high end of each measure that is a mean over images."""
+        return [
+            {"method": method, "dataset": dataset, "level": level}
+            | dict(zip(PER_IMAGE, bootstrap.interval(means).tolist(), strict=True))
+            for (dataset, level), methods in self._resampled.items()
+            for method, (_, means) in methods.items()
+        ]
 
-def report(folder: Path, rows: list[Row], protocol: Protocol) -> None:
-    """Writes results.json and prints the table."""
-    size, encoder = protocol.size, codecs.HEVC.encoder if protocol.qps and protocol.encoded_here else None
-    facts = {"name": protocol.name, "stretched": protocol.stretched, "size": size or "native", "qps": protocol.qps}
-    write_json(folder / "results.json", {"protocol": facts | {"encoder": encoder}, "rows": rows})
-    print(f"\n{format_table(rows)}\n")
-    print(f"Protocol: {protocol.name}, at {f'{size} x {size}' if size else 'the size of each mask'}")
-    if encoder:
-        print(f"Encoder: {encoder}")
-    print(f"Scores: {folder / 'results.json'}")
+    @property
+    def differences(self) -> list[Row]:
+        """For each pair of methods: `method` minus `baseline`, then the low and the high end of that."""
+        rows = []
+        for (dataset, level), methods in self._resampled.items():
+            for baseline, method in itertools.combinations(methods, 2):
+                mean, means = map(np.subtract, methods[method], methods[baseline])
+                values = dict(zip(PER_IMAGE, np.column_stack([mean, bootstrap.interval(means)]).tolist(), strict=True))
+                rows.append({"method": method, "baseline": baseline, "dataset": dataset, "level": level} | values)
+        return rows
 
+    def write_json(self, folder: Path) -> None:
+        extras = {"intervals": self.intervals, "differences": self.differences, "bits_per_pixel": self.bits_per_pixel}
+        write_json(folder / "results.json", {"protocol": self.protocol.facts(), "rows": self.rows, **extras})
 
-def format_table(rows: list[Row]) -> str:
-    labels = ("method", "dataset", "level", "images")
-    lines = [[*labels, *_HEADINGS]]
-    lines += [[*(str(row[key]) for key in labels), *(f"{row[key]:.4f}" for key in MEASURES)] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    @functools.cached_property
+    def _resampled(self) -> dict[tuple[str, str], dict[str, tuple[np.ndarray, np.ndarray]]]:
+        """By data set and level, then by method: the means, and the means of each resample."""
+        found: dict[tuple[str, str], dict[str, tuple[np.ndarray, np.ndarray]]] = {}
+        for dataset, methods in self.by_dataset.items():
+            columns = list(itertools.product([CLEAN, *self.protocol.levels, *self.protocol.ladders], methods))
+            scores = np.hstack([each.per_image(level) for level, each in columns])
+            parts = (np.split(x, len(columns), axis=-1) for x in (scores.mean(0), bootstrap.resampled_means(scores)))
+            for (level, each), mean, means in zip(columns, *parts, strict=True):
+                found.setdefault((dataset, level), {})[each.method] = mean, means
+        return found

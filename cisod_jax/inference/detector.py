@@ -39,13 +39,6 @@ def enlarge(probabilities: np.ndarray, photo: images.Photo, follow_edges: bool) 
     return images.resize(probabilities, *photo.shape[:2]).clip(0, 1)
 
 
-def check_kinds(trained: Collection[str], given: Iterable[str], what: str) -> None:
-    """A model that knows plain RGB can do without any second input. Others need one of their own kinds."""
-    for kind in given:
-        if kind not in trained and RGB not in trained:
-            raise InputError(f"the model needs {' or '.join(trained)} beside each photo, but {what} has none")
-
-
 class Detector:
     """Call it on a picture for the saliency map. `module` and `variables` are plain Flax."""
 

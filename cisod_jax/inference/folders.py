@@ -12,7 +12,7 @@ from PIL import Image
 
 from cisod_jax import images
 from cisod_jax.errors import InputError
-from cisod_jax.files import map_threaded, progress
+from cisod_jax.files import fork, map_threaded, progress
 from cisod_jax.inference.detector import BATCH_SIZE, Detector, enlarge
 from cisod_jax.inference.outputs import Outputs
 from cisod_jax.inference.plan import Task
@@ -47,7 +47,7 @@ class Predictor:
             for kind, image in self._render(probabilities, picture or images.read_picture(task.source)):
                 images.write_image(task.targets[kind], image)
 
-        ahead, behind = itertools.tee(filter(None, map_threaded(read, tasks, most=_WORKERS)))
+        ahead, behind = fork(filter(None, map_threaded(read, tasks, most=_WORKERS)))
         maps = self.detector.run((job[0] for job in ahead), BATCH_SIZE if len(tasks) >= BATCH_SIZE else 1)
         for _ in progress(map_threaded(write, maps, behind, most=_WORKERS), "predicting", len(tasks)):
             pass
@@ -69,7 +69,8 @@ class Predictor:
 
         frames = video.read_frames(task.source)
         # Reading the first frame first names a bad video before any output is opened.
-        ahead, beside, behind = itertools.tee(itertools.chain([next(frames)], frames), 3)
+        early, behind = fork(itertools.chain([next(frames)], frames))
+        ahead, beside = fork(early)
         maps = self.detector.run(map_threaded(prepare, ahead, _neighbours(beside), most=2))
         with contextlib.ExitStack() as stack:
             writers = {

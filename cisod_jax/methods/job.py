@@ -13,11 +13,14 @@ from cisod_jax import images
 from cisod_jax.data.prepared import PreparedSet
 from cisod_jax.data.samples import CLEAN, DataSet
 from cisod_jax.data.sources import Sources
+from cisod_jax.evaluation import tables
+from cisod_jax.evaluation.maps import detector_maps
 from cisod_jax.evaluation.picture import prediction_sheet
-from cisod_jax.evaluation.results import Protocol, report, score_rows
-from cisod_jax.evaluation.scoring import detector_maps, score
+from cisod_jax.evaluation.protocols import Protocol
+from cisod_jax.evaluation.results import Results
+from cisod_jax.evaluation.scoring import score
+from cisod_jax.guards import pin_settings
 from cisod_jax.inference.detector import Detector
-from cisod_jax.training.folders import pin_settings
 from cisod_jax.training.loop import Intervals, train
 from cisod_jax.training.stage import Stage, Variables
 from cisod_jax.weights.store import is_model
@@ -44,8 +47,8 @@ def validator(
 ) -> Callable[[Variables], tuple[dict[str, float], np.ndarray]] | None:
     def validate(variables: Variables) -> tuple[dict[str, float], np.ndarray]:
         detector = as_detector(module, variables, size)
-        by_level = score(detector_maps(detector, data, levels), "validating", len(data.names)) if labelled else {}
-        scores = {f"{level}/{key}": value for level, found in by_level.items() for key, value in found.items()}
+        by_level = score(name, data, detector_maps(detector, data, levels), Protocol()).levels if labelled else {}
+        scores = {f"{level}/{key}": value for level, found in by_level.items() for key, value in found.result().items()}
         return scores, prediction_sheet({name: detector}, data, levels)
 
     return validate if data.names else None
@@ -88,13 +91,14 @@ def finish_run(workdir: Path, detectors: dict[str, Detector], tests: Sequence[Da
     print(f"Model: {workdir / 'model'}")
     if not tests:
         return
-    rows = [
-        row
+    scored = [
+        score(name, data, detector_maps(detector, data, data.levels), protocol)
         for data in tests
         for name, detector in detectors.items()
-        for row in score_rows(name, data, detector_maps(detector, data, data.levels), protocol)
     ]
-    report(workdir, rows, protocol)
-    levels = [CLEAN, *(f"qp{qp}" for qp in sorted(protocol.qps)[-1:])]
+    results = Results(protocol, scored)
+    results.write_json(workdir)
+    print(f"{tables.terminal(results)}\nScores: {workdir / 'results.json'}")
+    levels = [CLEAN, *protocol.levels[-1:]]
     images.write_png(workdir / "predictions.png", prediction_sheet(detectors, tests[0], levels))
     print(f"Picture: {workdir / 'predictions.png'}")

@@ -14,13 +14,12 @@ from cisod_jax.data.compressed import RANDOM_QP, CompressedSet
 from cisod_jax.data.layouts import Wanted
 from cisod_jax.data.prepared import PreparedSet
 from cisod_jax.data.samples import CLEAN, DataSet, FolderSet
-from cisod_jax.inference.detector import check_kinds
 from cisod_jax.losses.saliency import saliency
 from cisod_jax.methods import networks
 from cisod_jax.methods.checks import FROZEN, NOT_EMPTY, NOT_NEGATIVE, POSITIVE, SHARE, Rules, check_rules, one_of
 from cisod_jax.methods.job import Job, validator
 from cisod_jax.models.vit_network import VitNetwork
-from cisod_jax.second_input import RGB
+from cisod_jax.second_input import RGB, check_kinds
 from cisod_jax.training import optimizers
 from cisod_jax.training.stage import Loss, LossResult, Metrics, Stage, Variables
 

@@ -41,16 +41,22 @@ def s_measure(counts: np.ndarray, values: np.ndarray) -> float:
     return max(0.0, (objects + regions) / (2 * counts.sum()))
 
 
-def f_and_e(counts: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """F and E at the 256 fixed thresholds and then at the adaptive one, twice the map's mean."""
+def selected(counts: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """False and true positives at the 256 fixed thresholds, at the adaptive one (twice the mean) and above 0.5."""
     by_class = counts.sum(0)
-    pixels, area = by_class.sum(), by_class[1].sum()
+    adaptive = min(2 * (by_class.sum(0) @ values) / by_class.sum(), 1)
     first_fixed = np.searchsorted((values * 255).astype(np.uint8), np.arange(256))
-    first_adaptive = np.searchsorted(values, min(2 * (by_class.sum(0) @ values) / pixels, 1))
+    others = np.searchsorted(values, adaptive), np.searchsorted(values, 0.5, "right")
     at_least = np.concatenate([by_class[:, ::-1].cumsum(1)[:, ::-1], [[0], [0]]], axis=1)
-    false, true = at_least[:, np.append(first_fixed, first_adaptive)]
+    return at_least[:, np.append(first_fixed, others)]
+
+
+def f_of(precision: np.ndarray, recall: np.ndarray) -> np.ndarray:
+    return (1 + _BETA_SQUARED) * precision * recall / np.maximum(_BETA_SQUARED * precision + recall, EPSILON)
+
+
+def e_measure(false: np.ndarray, true: np.ndarray, area: int, pixels: int) -> np.ndarray:
     chosen = false + true
-    f = (1 + _BETA_SQUARED) * true / np.maximum(_BETA_SQUARED * area + chosen, _BETA_SQUARED)
     if area in (0, pixels):
         aligned = chosen if area else pixels - chosen
     else:
@@ -59,7 +65,7 @@ def f_and_e(counts: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndar
         for predicted, actual, number in cells:
             a, b = predicted - chosen / pixels, actual - area / pixels
             aligned = aligned + number * (1 + 2 * a * b / (a * a + b * b + EPSILON)) ** 2 / 4
-    return f, aligned / max(pixels - 1, 1)
+    return aligned / max(pixels - 1, 1)
 
 
 def _mean(counts: np.ndarray, values: np.ndarray) -> float:

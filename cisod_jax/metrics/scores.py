@@ -1,51 +1,78 @@
-"""The nine measures, with the conventions of PySODMetrics."""
+"""The measures, with the conventions of PySODMetrics."""
+
+import array
 
 import numpy as np
 
 from cisod_jax.metrics import histogram
 from cisod_jax.metrics.weighted_f import WeightedF
 
-MEASURES = ("s_measure", "max_f", "mean_f", "adaptive_f", "weighted_f", "max_e", "mean_e", "adaptive_e", "mae")
-Terms = dict[str, np.ndarray | float]
+HEADINGS = {
+    "s_measure": "S",
+    "max_f": "maxF",
+    "mean_f": "meanF",
+    "adaptive_f": "adpF",
+    "weighted_f": "wF",
+    "max_e": "maxE",
+    "mean_e": "meanE",
+    "adaptive_e": "adpE",
+    "mae": "MAE",
+    "iou": "IoU",
+    "pooled_max_f": "pooledF",  # From the averaged precision and recall, as SALOD and U2-Net take it.
+}
+MEASURES = tuple(HEADINGS)
+PER_IMAGE = tuple(name for name in MEASURES if "max" not in name)  # The others are maxima of averaged curves.
+_CURVES = ("precision", "recall", "f", "e")
+Terms = tuple[dict[str, float], np.ndarray]  # One image's scores, and its curves.
 
 
 class Truth:
-    """A boolean mask, with everything that the measures need of it worked out once."""
+    """A boolean mask, with everything that the measures need of it worked out once. Weighted F costs the most."""
 
-    def __init__(self, mask: np.ndarray) -> None:
-        self._codes = histogram.quadrant_codes(mask)
-        self._weighted_f = WeightedF(mask) if mask.any() else None
+    def __init__(self, mask: np.ndarray, weighted: bool = True) -> None:
+        self._codes, self._area = histogram.quadrant_codes(mask), int(np.count_nonzero(mask))
+        self._weighted_f = WeightedF(mask) if weighted and self._area else lambda *_: 0.0 if weighted else np.nan
 
     def compare(self, grey: np.ndarray, stretch: bool = True) -> Terms:
         """One image's terms for `Scores.add`, from an 8-bit map of the mask's size."""
         counts = histogram.count(self._codes, grey)
         values = histogram.stretched_values(counts) if stretch else np.arange(256) / 255
-        f, e = histogram.f_and_e(counts, values)
-        return {
+        false, true = histogram.selected(counts, values)
+        precision, recall = true / np.maximum(false + true, 1), true / max(self._area, 1)
+        f, e = histogram.f_of(precision, recall), histogram.e_measure(false, true, self._area, grey.size)
+        scores = {
             "s_measure": histogram.s_measure(counts, values),
-            "f_curve": f[:-1],
-            "adaptive_f": f[-1],
-            "weighted_f": self._weighted_f(grey, values) if self._weighted_f else 0.0,
-            "e_curve": e[:-1],
-            "adaptive_e": e[-1],
+            "mean_f": f[:256].mean(),
+            "adaptive_f": f[256],
+            "weighted_f": self._weighted_f(grey, values),
+            "mean_e": e[:256].mean(),
+            "adaptive_e": e[256],
             "mae": histogram.mae(counts, values),
+            "iou": true[257] / max(self._area + false[257], 1),
         }
+        return scores, np.array([precision, recall, f, e])[:, :256]
 
 
 class Scores:
-    """Averages over images, each of which weighs the same. Max F and max E are those of the averaged curves."""
+    """Averages over images, each of which weighs the same."""
 
     def __init__(self) -> None:
-        self.images = 0
-        self._sums: Terms = {}
+        self._scores, self._curves = array.array("d"), np.zeros((len(_CURVES), 256))
 
     def add(self, terms: Terms) -> None:
-        self.images += 1
-        self._sums = {name: self._sums.get(name, 0.0) + term for name, term in terms.items()}
+        self._scores.extend(terms[0][name] for name in PER_IMAGE)
+        self._curves += terms[1]
+
+    def per_image(self) -> np.ndarray:
+        """(images, PER_IMAGE)."""
+        return np.array(self._scores).reshape(-1, len(PER_IMAGE))
+
+    def curve(self, name: str) -> np.ndarray:
+        """Precision, recall, f or e, at thresholds 0 to 255."""
+        return self._curves[_CURVES.index(name)] * len(PER_IMAGE) / len(self._scores)
 
     def result(self) -> dict[str, float]:
-        means = {name: total / self.images for name, total in self._sums.items()}
-        for letter in "fe":
-            curve = means.pop(f"{letter}_curve")
-            means |= {f"max_{letter}": float(np.max(curve)), f"mean_{letter}": float(np.mean(curve))}
-        return {name: float(means[name]) for name in MEASURES}
+        precision, recall, f, e = map(self.curve, _CURVES)
+        maxima = {"max_f": f.max(), "max_e": e.max(), "pooled_max_f": histogram.f_of(precision, recall).max()}
+        found = dict(zip(PER_IMAGE, self.per_image().mean(0), strict=True)) | maxima
+        return {name: float(found[name]) for name in MEASURES}

@@ -1,15 +1,15 @@
 """Pooling."""
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from jaxtyping import Array, Float
 
 
 def _maximum(x: Array) -> Array:
     padded = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=-jnp.inf)
-    return lax.reduce_window(padded, -jnp.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), "VALID")
+    return nn.max_pool(padded, window_shape=(3, 3), strides=(2, 2))  # ONNX export would drop a padding given here.
 
 
 @jax.custom_vjp

@@ -2,8 +2,9 @@
 
 from ml_collections import ConfigDict
 
+from cisod_jax.data.codecs import HEVC
 from cisod_jax.errors import InputError
-from cisod_jax.evaluation.results import Protocol
+from cisod_jax.evaluation.protocols import Protocol
 from cisod_jax.inference.detector import Detector
 from cisod_jax.methods.hpl.checks import check_config, check_teacher
 from cisod_jax.methods.hpl.stages import build_network, student_stage, teacher_stage
@@ -36,4 +37,4 @@ def run(config: ConfigDict, job: Job) -> None:
     student = finish_stage(stage, build_network(config, "student"), config, settings, job.workdir)
 
     detectors = ({"teacher": teacher} if teacher else {}) | {"student" if config.priors.enabled else "control": student}
-    finish_run(job.workdir, detectors, tests, Protocol(size=config.data.size, qps=config.data.qps))
+    finish_run(job.workdir, detectors, tests, Protocol(size=config.data.size, levels=HEVC.levels(config.data.qps)))

@@ -9,8 +9,8 @@ from cisod_jax.data.layouts import Wanted
 from cisod_jax.data.pipeline import concatenate
 from cisod_jax.data.prepared import PreparedSet
 from cisod_jax.data.samples import FolderSet
-from cisod_jax.evaluation.results import Protocol
-from cisod_jax.inference.detector import check_kinds
+from cisod_jax.evaluation.protocols import Protocol
+from cisod_jax.guards import pin_settings
 from cisod_jax.methods import networks
 from cisod_jax.methods.job import Job, as_detector, finish_run, finish_stage, pick_settings
 from cisod_jax.methods.usod.checks import check_config, check_job, load_base
@@ -24,8 +24,7 @@ from cisod_jax.methods.usod.stages import (
 )
 from cisod_jax.models import dinov2
 from cisod_jax.models.vit_network import VitNetwork
-from cisod_jax.second_input import RGB
-from cisod_jax.training.folders import pin_settings
+from cisod_jax.second_input import RGB, check_kinds
 from cisod_jax.weights.store import digest
 
 __all__ = ["check_config", "run"]

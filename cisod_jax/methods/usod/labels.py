@@ -1,6 +1,5 @@
 """Pseudo-labels: made from the extractor's maps, and kept as PNG files that users can open and score."""
 
-import itertools
 from pathlib import Path
 
 import cv2
@@ -10,7 +9,7 @@ from ml_collections import ConfigDict
 from cisod_jax import images
 from cisod_jax.data.frozen import FrozenCache
 from cisod_jax.data.samples import CLEAN, DataSet
-from cisod_jax.files import build_once, map_threaded, progress
+from cisod_jax.files import build_once, fork, map_threaded, progress
 from cisod_jax.inference.detector import Detector
 from cisod_jax.ops.crf import dense_crf
 
@@ -31,7 +30,7 @@ def make_labels(
             for place, pixels in zip((folder / "otsu", first), label(probabilities, photo, config), strict=True):
                 images.write_png(place / f"{name}.png", pixels)
 
-        ahead, behind = itertools.tee(data.read(index, [CLEAN]).photos[CLEAN] for index in range(len(data.names)))
+        ahead, behind = fork(data.read(index, [CLEAN]).photos[CLEAN] for index in range(len(data.names)))
         maps = extractor.run(ahead, frozen=frozen.read if frozen else None)
         for _ in progress(map_threaded(write, data.names, maps, behind), "labelling", len(data.names)):
             pass

@@ -1,0 +1,76 @@
+"""Where maps come from: one of our detectors, any function, or a folder of files."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cisod_jax import images
+from cisod_jax.data.samples import CLEAN, DataSet, Sample
+from cisod_jax.errors import InputError, refuse_any
+from cisod_jax.files import fork, map_threaded
+from cisod_jax.listing import by_name
+
+if TYPE_CHECKING:  # Scoring folders of maps does not start JAX.
+    from cisod_jax.inference.detector import Detector
+
+Prediction = tuple[Sample, dict[str, np.ndarray]]  # With its map at each level: 8-bit, or probabilities.
+Maps = Callable[[Iterable[int]], Iterator[Prediction]]  # For the samples at these indices of one data set.
+
+
+def detector_maps(detector: Detector, data: DataSet, levels: Sequence[str]) -> Maps:
+    def read(index: int) -> tuple[Sample, list[images.Photo]]:
+        sample = data.read(index, levels)
+        return sample, [detector.prepare(sample.photos[level], sample.second) for level in levels]
+
+    def predict(indices: Iterable[int]) -> Iterator[Prediction]:
+        ahead, behind = fork(map_threaded(read, indices))
+        maps = detector.run(photo for _, photos in ahead for photo in photos)
+        return ((sample, {level: next(maps) for level in levels}) for sample, _ in behind)
+
+    return predict
+
+
+def function_maps(name: str, function: Callable[[images.Photo], Any], data: DataSet, levels: Sequence[str]) -> Maps:
+    """`function` is called in turn, from one thread, with a photo of its own."""
+
+    def checked(sample: Sample, level: str) -> np.ndarray:
+        found = np.asarray(function(sample.photos[level].copy())).squeeze()
+        if found.ndim != 2 or found.dtype.kind not in "biuf":
+            raise InputError(f"{name} must give a map of (height, width), but gave {found.shape} for {sample.name}")
+        if found.dtype != np.uint8 and not (found.min() >= -1e-3 and found.max() <= 1 + 1e-3):
+            raise InputError(f"{name} must give uint8 or 0..1, but gave {found.min()}..{found.max()} for {sample.name}")
+        return found.copy() if found.dtype == np.uint8 else found.astype(np.float32).clip(0, 1)
+
+    def predict(indices: Iterable[int]) -> Iterator[Prediction]:
+        for sample in map_threaded(lambda index: data.read(index, levels), indices):
+            yield sample, {level: checked(sample, level) for level in levels}
+
+    return predict
+
+
+def stored_maps(folder: Path, data: DataSet, levels: Sequence[str]) -> Maps:
+    """Maps named like the masks: in `folder` itself, or in a subfolder for each level. Gaps are refused at once."""
+    # Maps usually lack the folders that all names start with, such as DAVIS's 480p or PASCAL-S's pascal.
+    shared = PurePosixPath(posixpath.commonpath({posixpath.dirname(name) for name in data.names})).parts
+    paths, problems = {}, []
+    for level in levels:
+        place = folder if tuple(levels) == (CLEAN,) and not (folder / CLEAN).is_dir() else folder / level
+        if not place.is_dir():
+            raise InputError(f"there is no folder {place}")
+        found = by_name(place, prefer_png=True)
+        paths[level] = [
+            next(filter(None, (found.get(name.split("/", depth)[-1]) for depth in range(len(shared) + 1))), "")
+            for name in data.names
+        ]
+        problems += [f"{place}: {name}" for name, path in zip(data.names, paths[level], strict=True) if not path]
+    refuse_any(f"{folder} lacks {len(problems)} of the {len(data.names) * len(levels)} maps of {data.name}", problems)
+
+    def read(index: int) -> Prediction:
+        return data.read(index, ()), {level: images.read_map(paths[level][index]) for level in levels}
+
+    return lambda indices: map_threaded(read, indices)

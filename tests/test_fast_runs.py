@@ -1,0 +1,116 @@
+"""The recipes on DINOv2, and fine-tuning, through the command line."""
+
+import json
+import shutil
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from conftest import cisod, rows
+from huggingface_hub import hf_hub_download
+from test_hpl_run import logged, weights
+
+import cisod_jax
+from cisod_jax import images
+from cisod_jax.losses.seeding import seed_maps, seeding
+from cisod_jax.weights.store import digest
+
+SMALL = "facebook/dinov2-small"
+TINY = ["--config.data.size=64", "--config.precision=float32", "--config.every.log=1"]
+
+
+def short(**steps):
+    return [x for name, n in steps.items() for x in (f"--config.{name}.epochs=0.1", f"--config.{name}.least_steps={n}")]
+
+
+@pytest.fixture(scope="module")
+def run(scenes, tmp_path_factory):
+    """With the priors on, so that all of the student's objective runs."""
+    workdir, priors = (
+        tmp_path_factory.mktemp("runs") / "fast",
+        ["--config.priors.alpha=0.1", "--config.priors.beta=0.1"],
+    )
+    cisod("--config=hpl:fast", *TINY, *short(teacher=40, student=10), *priors, "--data", scenes, "--workdir", workdir)
+    return workdir
+
+
+def test_the_student_adds_adapters_to_an_unchanged_backbone(run):
+    teacher, student = (cisod_jax.load(run / stage).variables["params"] for stage in ("teacher", "student"))
+    assert student.keys() - teacher.keys() == {f"adapter{number}" for number in (9, 10, 11, 12)}
+    assert all(student[name]["branch"]["up"]["kernel"].any() for name in student.keys() - teacher.keys())
+    assert (
+        digest(student["backbone"])
+        == digest(teacher["backbone"])
+        == digest(cisod_jax.load().variables["params"]["backbone"])
+    )
+    assert logged(run / "student", "short_range")
+    assert logged(run / "student", "validation/clean/s_measure")[-1][1] > 0.7
+
+
+def test_cached_features_give_the_maps_of_the_photos(run, scenes):
+    detector = cisod_jax.load(run, precision="float32")
+    photos = [detector.prepare(images.read_photo(path)) for path in sorted(scenes.glob("images/*"))[:8]]
+    frozen = jax.jit(detector.module.frozen)(detector.variables["params"]["backbone"], np.stack(photos))
+    cached = jax.jit(detector.module.apply)(detector.variables, np.stack(photos), frozen=frozen)["logits"]
+    assert 0 < np.abs(jax.nn.sigmoid(cached) - np.stack(list(detector.run(photos)))).mean() < 2e-3
+
+
+def test_a_model_that_names_its_backbone_takes_that_file_alone(run, scenes, hpl_run, tmp_path):
+    whole, photo = cisod_jax.load(run, precision="float32"), scenes / "images/0000.png"
+    whole.save(tmp_path / "slim", backbone=SMALL)
+    assert sum(path.stat().st_size for path in (tmp_path / "slim").rglob("*")) < 5e6
+    local = Path(shutil.copy(hf_hub_download(SMALL, "model.safetensors"), tmp_path / "dino.safetensors"))
+    slim = cisod_jax.load(tmp_path / "slim", precision="float32", backbone=local)
+    np.testing.assert_allclose(slim(photo), whole(photo), atol=0.01)
+    local.write_bytes(local.read_bytes()[:-1000])
+    with pytest.raises(cisod_jax.InputError, match=r"dino\.safetensors is damaged"):
+        cisod_jax.load(tmp_path / "slim", backbone=local)
+    with pytest.raises(cisod_jax.InputError, match="must be saved with it"):
+        cisod_jax.load(hpl_run).save(tmp_path / "other", backbone="timm/resnet18.tv_in1k")
+
+
+@pytest.mark.parametrize("base", ["ready-made", "resnet"])
+def test_fine_tuning_is_a_new_run_that_improves_on_its_base(base, hpl_run, scenes, tmp_path, refusal):
+    command = ["--config=finetune", *TINY, *short(finetune=30), "--data", scenes, "--test", scenes]
+    if base == "resnet":
+        command += ["--base", hpl_run, "--config.finetune.optimizer=adam", "--config.finetune.frozen=all"]
+        assert "would replace" in refusal(*command, "--workdir", hpl_run)
+    cisod(*command, "--workdir", tmp_path)
+    assert logged(tmp_path / "finetune")[0][0] == 1
+    before, after = (row["mae"] for row in rows(tmp_path) if row["level"] == "clean")
+    assert after < before
+
+
+def test_unsupervised_training_on_dinov2_finds_the_objects(scenes, tmp_path):
+    photos = shutil.copytree(scenes / "images", tmp_path / "photos")
+    command = ["--config=usod:fast", *TINY, "--config.data.size=128", *short(extractor=40, detector=40)]
+    cisod(
+        *command, "--config.detector.adapter_width=0", "--data", photos, "--test", scenes, "--workdir", tmp_path / "run"
+    )
+    assert weights(tmp_path / "run") != weights(tmp_path / "run/extractor")
+    assert json.loads((tmp_path / "run/model/model.json").read_text())["architecture"] == "vit"
+    assert rows(tmp_path / "run")[-1]["adaptive_f"] > 0.7
+
+
+def test_a_seed_spreads_from_the_attended_patch_to_its_like():
+    random, inside = np.random.default_rng(0), np.zeros((1, 6, 6), bool)
+    inside[:, 1:4, 2:] = True
+    patches = np.where(inside[..., None], *random.normal(size=(2, 32))) + 0.1 * random.normal(size=(1, 6, 6, 32))
+    seeds = seed_maps(patches, np.eye(36)[None, 8])
+    np.testing.assert_array_equal(seeds > 0.5, inside)
+    assert seeding(20.0 * inside - 10, seeds, 0.4, 0.6) < 1e-3 < seeding(10 - 20.0 * inside, seeds, 0.4, 0.6)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--config=hpl:fast", "--config.teacher.frozen="], "while features are cached"),
+        (["--config=hpl:fast", "--config.data.other_levels=png9"], "no level 'png9'"),
+        (["--config=hpl:cpu", "--config.student.adapter_width=8"], "off with a ResNet"),
+        (["--config=usod:fast,video"], "off with DINOv2"),
+        (["--config=finetune", "--base=nowhere"], "not a finished model"),
+    ],
+)
+def test_settings_that_do_not_go_together_are_refused(flags, message, scenes, tmp_path, refusal):
+    assert message in refusal(*flags, "--data", scenes, "--workdir", tmp_path)
