@@ -10,11 +10,11 @@ import argparse
 import multiprocessing
 import resource
 import statistics
-import time
 from concurrent.futures import ProcessPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
+from timing import seconds
 
 step = None  # Set in each contender's process.
 
@@ -45,15 +45,16 @@ def our_step(batch_size, name, precision):
     from cisod_jax.cli.config import load_config
     from cisod_jax.inference.detector import Detector
     from cisod_jax.methods.hpl import stages
+    from cisod_jax.methods.supervised import Data
     from cisod_jax.training.stage import compile_step, initial_state
 
     hardware.keep_freed_memory()
     config = load_config("hpl", [f"batch_size={batch_size}", f"precision={precision}"], demo=False)
-    data = SimpleNamespace(names=[""] * 1000)
-    stage = stages.teacher_stage(config, data, data)
+    data = Data(*[SimpleNamespace(names=[""] * 1000)] * 2, [], None)
+    stage = stages.teacher_stage(config, data)
     if name == "student":
-        teacher = Detector(stages.build_network(config), stage.initialise(), 256)
-        stage = stages.student_stage(config, data, data, teacher)
+        teacher = Detector(stages.build_network(config, "teacher"), stage.initialise(), 256)
+        stage = stages.student_stage(config, data, teacher)
     clean, compressed = np.random.default_rng(0).integers(0, 256, (2, batch_size, 256, 256, 3), np.uint8)
     batch = {"clean": clean, "qp_random": compressed, "mask": clean[..., 0]}
     compiled = compile_step(stage)
@@ -84,9 +85,7 @@ def prepare(name, batch_size):
 
 
 def timed_step():
-    began = time.perf_counter()
-    step()
-    return time.perf_counter() - began
+    return seconds(step)
 
 
 def peak_gigabytes():

@@ -1,44 +1,65 @@
 """Finding pictures and videos in folders."""
 
+import os
+import posixpath
 import unicodedata
-from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from cisod_jax.errors import refuse_any
 
 PICTURES = frozenset(".jpg .jpeg .jfif .png .webp .bmp .tif .tiff .gif .avif .heic .heif .ppm .pgm".split())  # noqa: SIM905
 VIDEOS = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"})
+_LITTER = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 
 
 def visible(folder: Path) -> list[Path]:
-    """The folder's entries, sorted, without the hidden ones that archives bring."""
-    return [path for path in sorted(folder.iterdir()) if not path.name.startswith(".") and path.name != "__MACOSX"]
+    return [folder / name for name in _visible_names(folder)]
 
 
 def find_files(folder: Path, suffixes: frozenset[str] = PICTURES) -> list[Path]:
-    found: list[Path] = []
-    for path in visible(folder):
-        if path.is_dir():
-            if not folder.resolve().is_relative_to(path.resolve()):  # A link may point back up the tree.
-                found += find_files(path, suffixes)
-        elif path.suffix.lower() in suffixes:
-            found.append(path)
-    return found
+    return [folder / file for file in _walk(folder, suffixes)]
 
 
 def name_in(folder: Path, path: Path) -> str:
     """What pairs a file with others: its path below `folder`, without the suffix."""
-    return unicodedata.normalize("NFC", path.relative_to(folder).with_suffix("").as_posix())
+    return _name(path.relative_to(folder).as_posix())
 
 
-def by_name(folder: Path, *, prefer_png: bool = False) -> dict[str, Path]:
-    """The pictures below `folder`. With `prefer_png`, a stray JPEG beside a PNG of the same name is passed over."""
-    candidates = defaultdict(list)
-    for path in find_files(folder):
-        candidates[name_in(folder, path)].append(path)
-    if prefer_png:
-        for paths in candidates.values():
-            paths[:] = [path for path in paths if path.suffix.lower() == ".png"] or paths
-    clashes = [" and ".join(map(str, paths)) for paths in candidates.values() if len(paths) > 1]
+def by_name(folder: Path, *, prefer_png: bool = False) -> dict[str, str]:
+    """The pictures below `folder`. With `prefer_png`, a stray JPEG beside a PNG of the same name is passed over.
+
+    The paths are strings: tens of thousands of `Path` objects would outweigh the rest of an evaluation.
+    """
+    files: dict[str, str] = {}
+    rivals: dict[str, list[str]] = {}
+    for file in _walk(folder, PICTURES):
+        name, path = _name(file), f"{folder}/{file}"
+        if (first := files.setdefault(name, path)) != path:
+            rivals.setdefault(name, [first]).append(path)
+    for name, same in rivals.items():
+        same[:] = [file for file in same if prefer_png and file.lower().endswith(".png")] or same
+        files[name] = same[0]
+    clashes = [" and ".join(same) for same in rivals.values() if len(same) > 1]
     refuse_any("files are told apart by name, but these share one", clashes)
-    return {name: paths[0] for name, paths in candidates.items()}
+    return files
+
+
+def _visible_names(folder: Path) -> list[str]:
+    """Sorted, without the hidden entries that archives and file servers bring."""
+    names = os.listdir(folder)  # noqa: PTH208
+    return sorted(name for name in names if not name.startswith(".") and name not in _LITTER)
+
+
+def _walk(folder: Path, suffixes: frozenset[str], above: frozenset[Path] = frozenset()) -> Iterator[str]:
+    above |= {folder.resolve(), *folder.resolve().parents}
+    for name in _visible_names(folder):
+        if os.path.isdir(f"{folder}/{name}"):  # noqa: PTH112
+            if (folder / name).resolve() not in above:  # A link may lead back to where it was reached from.
+                yield from (f"{name}/{file}" for file in _walk(folder / name, suffixes, above))
+        elif name[name.rfind(".") :].lower() in suffixes:
+            yield name
+
+
+def _name(file: str) -> str:
+    return unicodedata.normalize("NFC", posixpath.splitext(file)[0])

@@ -150,5 +150,5 @@ def test_duts_is_downloaded_once(scenes, tmp_path, monkeypatch):
         finally:
             server.shutdown()
     assert len(first["DUTS-TR"]) == 30
-    assert first["DUTS-TR"][0].image.read_bytes() == (scenes / "images/0000.png").read_bytes()
+    assert Path(first["DUTS-TR"][0].image).read_bytes() == (scenes / "images/0000.png").read_bytes()
     assert sources.find(["duts"], "train") == first

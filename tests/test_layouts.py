@@ -1,5 +1,6 @@
 """Finding and pairing files. Their contents do not matter here."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,7 @@ def touch(root, *names):
 
 
 def found(root, split="train"):
-    return [(str(pair.image.relative_to(root)), str(pair.mask.relative_to(root))) for pair in find_pairs(root, split)]
+    return [(os.path.relpath(pair.image, root), os.path.relpath(pair.mask, root)) for pair in find_pairs(root, split)]
 
 
 @pytest.mark.parametrize(

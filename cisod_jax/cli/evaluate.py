@@ -46,6 +46,6 @@ def run(options: argparse.Namespace) -> None:
         methods = [*(Detector.load(path, options.precision, options.backbone) for path in models), *methods]
     options.out.mkdir(parents=True, exist_ok=True)
     results = compare(data, dict(zip(names, methods, strict=True)), protocol, options.size, levels, common.sources())
-    print(tables.terminal(results))
     write_report(results, options.out)
+    print(tables.terminal(results))
     print(f"Scores: {options.out / 'results.json'}\nReport: {options.out / 'report.html'}")

@@ -14,6 +14,7 @@ from cisod_jax.errors import InputError
 from cisod_jax.files import map_threaded, progress
 
 _SIDE, _SAME, _CHUNK = 24, 0.99, 1024  # Thumbnails that correlate above _SAME show one picture.
+_LUMA = np.array([0.299, 0.587, 0.114])  # What lossy formats keep best.
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def _inspect(found: Survey) -> Inspection:
         attempt(check_sizes, pair, photo, mask)
         if pair.second and not pair.second.frames_ahead:
             attempt(pair.second.read, photo)
-        grey = images.resize(photo, _SIDE, _SIDE).mean(-1).ravel()
+        grey = (images.resize(photo, _SIDE, _SIDE) @ _LUMA).ravel()
         thumbnails[index] = (grey - grey.mean()) / (grey.std() * _SIDE or 1)
 
     for _ in progress(map_threaded(look, range(len(found.pairs)), found.pairs), "checking", len(found.pairs)):

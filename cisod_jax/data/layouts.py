@@ -32,11 +32,11 @@ class Wanted:
     clips: bool = False  # Take every folder of images for a clip, whatever its name.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Pair:
     name: str  # The path below the image folder, without its suffix.
-    image: Path
-    mask: Path | None
+    image: str  # Paths as strings, which take a fraction of the memory.
+    mask: str | None
     second: SecondInput | None = None
 
     @property
@@ -69,11 +69,13 @@ def survey(root: Path, split: Split, wanted: Wanted) -> Survey:
     folders = _image_folders(root, split)
     for folder in folders:
         images = by_name(folder)
-        masks = _masks(folder, images, problems) if wanted.masks else dict.fromkeys(images)
+        masks = _masks(folder, images, problems) if wanted.masks else None
         seconds = _second_inputs(folder, images, wanted, problems) if wanted.second else {}
         clip = f"{folder.parent.name}/" if len(folders) > 1 else ""
         pairs += [
-            Pair(clip + name, path, masks[name], seconds.get(path)) for name, path in images.items() if name in masks
+            Pair(clip + name, path, masks[name] if masks else None, seconds.get(Path(path)) if seconds else None)
+            for name, path in images.items()
+            if masks is None or name in masks
         ]
     roles = [f"{role} in {path.name}" for role in ("masks", *KINDS) for path in _siblings(folders[0], role)]
     clips = [f"and {len(folders) - 1} more clips"] if len(folders) > 1 else []
@@ -100,40 +102,40 @@ def _plain_pairs(root: Path, wanted: Wanted) -> list[Pair]:
         for name, path in by_name(root).items()
         if not any(_prefix(parent, "masks") == "" for parent in Path(name).parents)
     }
-    flow = computed_flow(images.values()) if wanted.clips else {}
-    return [Pair(name, path, None, flow.get(path)) for name, path in images.items()]
+    flow = computed_flow(map(Path, images.values())) if wanted.clips else {}
+    return [Pair(name, path, None, flow.get(Path(path))) for name, path in images.items()]
 
 
-def _masks(folder: Path, images: dict[str, Path], problems: list[str]) -> dict[str, Path | None]:
+def _masks(folder: Path, images: dict[str, str], problems: list[str]) -> dict[str, str]:
     found = _siblings(folder, "masks")
     if len(found) != 1:
         several = f", not {len(found)} ({', '.join(path.name for path in found)})" if found else ""
         raise InputError(f"{folder} needs one folder of masks beside it, such as masks/{several}")
     masks = by_name(found[0], prefer_png=True)
-    problems += [f"{mask} has no image" for name, mask in masks.items() if name not in images]
+    problems += [f"{masks[name]} has no image" for name in masks if name not in images]
     # Video sets such as FBMS label only some frames of each clip.
     clips = {Path(name).parent for name in masks if "/" in name and folder.name == "JPEGImages"}
     problems += [
-        f"{path} has no mask" for name, path in images.items() if name not in masks and Path(name).parent not in clips
+        f"{images[name]} has no mask" for name in images if name not in masks and Path(name).parent not in clips
     ]
-    return dict(masks)
+    return masks
 
 
 def _second_inputs(
-    folder: Path, images: dict[str, Path], wanted: Wanted, problems: list[str]
+    folder: Path, images: dict[str, str], wanted: Wanted, problems: list[str]
 ) -> dict[Path, SecondInput]:
     found = [(kind, path) for kind in KINDS for path in _siblings(folder, kind)]
     if len(found) > 1:
         raise InputError(f"{folder} can have one second input, but has {' and '.join(path.name for _, path in found)}")
     if not found:
         is_video = folder.name == "Imgs" or (folder.name == "JPEGImages" and all("/" in name for name in images))
-        return computed_flow(images.values()) if is_video or wanted.clips else {}
+        return computed_flow(map(Path, images.values())) if is_video or wanted.clips else {}
     ((kind, place),) = found
     files, seconds = by_name(place), {}
     for name, image in images.items():
         # DAVIS keeps frames under a resolution, JPEGImages/480p/<clip>, and flow without one.
         if path := files.get(name) or files.get(re.sub(r"^\d+p/", "", name)):
-            seconds[image] = SecondInput(kind, path)
+            seconds[Path(image)] = SecondInput(kind, Path(path))
         else:
             problems.append(f"{image} has no {kind} picture in {place}")
     return seconds

@@ -22,7 +22,7 @@ def video_pairs(video: Path, name: str, cache: Path) -> list[Pair]:
     if len(frames) < 2:
         raise InputError(f"{video} has fewer than two frames")
     flow = computed_flow(frames)
-    return [Pair(f"{name}/{frame.stem}", frame, None, flow[frame]) for frame in frames]
+    return [Pair(f"{name}/{frame.stem}", str(frame), None, flow[frame]) for frame in frames]
 
 
 def _unpack(video: Path, folder: Path) -> None:

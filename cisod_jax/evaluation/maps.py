@@ -57,20 +57,20 @@ def stored_maps(folder: Path, data: DataSet, levels: Sequence[str]) -> Maps:
     """Maps named like the masks: in `folder` itself, or in a subfolder for each level. Gaps are refused at once."""
     # Maps usually lack the folders that all names start with, such as DAVIS's 480p or PASCAL-S's pascal.
     shared = PurePosixPath(posixpath.commonpath({posixpath.dirname(name) for name in data.names})).parts
-    paths, problems = {}, []
+    files, problems = {}, []
     for level in levels:
         place = folder if tuple(levels) == (CLEAN,) and not (folder / CLEAN).is_dir() else folder / level
         if not place.is_dir():
             raise InputError(f"there is no folder {place}")
         found = by_name(place, prefer_png=True)
-        paths[level] = [
+        files[level] = [
             next(filter(None, (found.get(name.split("/", depth)[-1]) for depth in range(len(shared) + 1))), "")
             for name in data.names
         ]
-        problems += [f"{place}: {name}" for name, path in zip(data.names, paths[level], strict=True) if not path]
+        problems += [f"{place}: {name}" for name, file in zip(data.names, files[level], strict=True) if not file]
     refuse_any(f"{folder} lacks {len(problems)} of the {len(data.names) * len(levels)} maps of {data.name}", problems)
 
     def read(index: int) -> Prediction:
-        return data.read(index, ()), {level: images.read_map(paths[level][index]) for level in levels}
+        return data.read(index, ()), {level: images.read_map(files[level][index]) for level in levels}
 
     return lambda indices: map_threaded(read, indices)

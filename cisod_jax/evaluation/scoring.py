@@ -37,7 +37,9 @@ class Scored:
 
     def per_image(self, level: str) -> np.ndarray:
         """(images, PER_IMAGE), at a level or over the levels that a mean stands for."""
-        return np.mean([self.levels[x].per_image() for x in self.protocol.ladders.get(level, [level])], axis=0)
+        if ladder := self.protocol.ladders.get(level):
+            return np.mean([self.levels[x].per_image() for x in ladder], axis=0)
+        return self.levels[level].per_image()
 
 
 def score(method: str, data: DataSet, maps: Maps, protocol: Protocol) -> Scored:

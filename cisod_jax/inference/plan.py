@@ -57,7 +57,7 @@ def match_seconds(tasks: Sequence[Task], kind: str, given: Path) -> dict[Path, S
     if given.is_file() and len(tasks) == 1:
         files = {tasks[0].name: given}
     elif given.is_dir():
-        files = by_name(given)
+        files = {name: Path(path) for name, path in by_name(given).items()}
     else:
         raise InputError(f"{given} must be a folder of {kind} pictures, or one such picture for one photo")
     refuse_any(f"these have no {kind} picture in {given}", [str(x.source) for x in tasks if x.name not in files])

@@ -65,7 +65,7 @@ class Scores:
 
     def per_image(self) -> np.ndarray:
         """(images, PER_IMAGE)."""
-        return np.array(self._scores).reshape(-1, len(PER_IMAGE))
+        return np.frombuffer(self._scores).reshape(-1, len(PER_IMAGE))
 
     def curve(self, name: str) -> np.ndarray:
         """Precision, recall, f or e, at thresholds 0 to 255."""
