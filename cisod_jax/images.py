@@ -141,7 +141,7 @@ def _open(source: Source) -> Image.Image:
             image = Image.open(file, formats=_FORMATS)
             check_pixels(source, *image.size)
             image.load()
-        ImageOps.exif_transpose(image, in_place=True)
+            ImageOps.exif_transpose(image, in_place=True)
         return image
     except Image.UnidentifiedImageError:
         raise InputError(f"{source} is not a picture that can be read") from None

@@ -26,14 +26,14 @@ def read_frames(path: Path) -> Iterator[Frame]:
     """Upright. A file that ends before its last frame is an error."""
     try:
         with av.open(path.absolute()) as container:
-            stream, packets = container.streams.video[0], 0
+            stream, packets, frame = container.streams.video[0], 0, None
             for packet in container.demux(stream):
                 packets += packet.size > 0
                 for frame in packet.decode():
                     images.check_pixels(path, frame.width, frame.height)
                     photo = np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
                     yield Frame(photo, packets / 25 if frame.time is None else frame.time)
-            if packets < len(stream.index_entries) or not packets:
+            if packets < len(stream.index_entries) or frame is None:
                 raise InputError(f"{path} is cut short: it ends after {packets} frames")
     except (av.FFmpegError, IndexError) as error:
         raise InputError(
@@ -42,11 +42,20 @@ def read_frames(path: Path) -> Iterator[Frame]:
 
 
 @contextlib.contextmanager
+def _named_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except av.FFmpegError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}") from None
+
+
+@contextlib.contextmanager
 def write_frames(path: Path, source: Path, *, sound: bool) -> Iterator[Callable[[np.ndarray, float], None]]:
     """Gives a function that takes each frame and its time: H.264 in an .mp4, or ProRes with alpha in a .mov."""
     with (
         av.open(source.absolute()) as original,
         whole_file(path) as partial,
+        _named_errors(path),
         av.open(partial.absolute(), "w", format=path.suffix[1:]) as container,
     ):
         codec, options = (

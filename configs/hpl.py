@@ -2,9 +2,9 @@
 
     python main.py --config=configs/hpl.py --data DUTS-TR --test DUTS-TE       # the paper's recipe, for a GPU
     python main.py --config=configs/hpl.py:cpu --data DUTS-TR --test DUTS-TE   # for two cores
+    python main.py --config=configs/hpl.py:fast --data DUTS-TR --test DUTS-TE  # the ready-made detector's, on DINOv2
 
-The second trains in under 80 minutes, and scores S .909 on ECSSD clean and .892 compressed.
-docs/results.md has the rest. docs/hpl.md has the overrides for the paper's ablations.
+docs/results.md has costs and scores. docs/hpl.md has the overrides for the paper's ablations.
 """
 
 from ml_collections import ConfigDict
@@ -91,7 +91,7 @@ def _on_dinov2(config: ConfigDict) -> None:
     for stage in (config.teacher, config.student):
         stage.update(optimizer="muon", warmup=0.05, frozen=("all",), least_steps=300)
     config.teacher.update(epochs=1.5, learning_rate=4e-3)
-    config.student.update(epochs=2.5, learning_rate=2e-3, start="teacher", adapter_width=64)
+    config.student.update(epochs=2.0, learning_rate=2e-3, start="teacher", adapter_width=64)
     config.priors.update(alpha=0.0, beta=0.0, levels=(5,))  # On held-out images, the priors lowered the score.
     config.priors.self_masking.probability = 0.0
     config.every.update(log=100, validate=5000, checkpoint=500)

@@ -64,8 +64,8 @@ def _override(config: ConfigDict, override: str) -> None:
 
 
 def _parse(text: str, like: Any) -> Any:
-    """A tuple may be written 22,27 or (22, 27). An empty one holds text."""
+    """A tuple may be written 22,27 or (22, 27). An empty one takes whole numbers or text."""
     if isinstance(like, tuple):
         items = [item.strip(" '\"") for item in text.strip("()[] ").split(",")]
-        return tuple(_parse(item, like[0] if like else "") for item in items if item)
+        return tuple(_parse(item, like[0] if like else 0 if item.isdigit() else "") for item in items if item)
     return _BOOLEANS[text.lower()] if isinstance(like, bool) else type(like)(text)

@@ -64,6 +64,8 @@ def run(options: argparse.Namespace) -> None:
     config = load_config(options.config, options.override, demo=demo)
     if config.get("method") not in _METHODS:
         raise InputError(f"config.method must be one of {', '.join(_METHODS)}")
+    if options.backbone and config.method != "finetune":
+        raise InputError(f"--backbone is for fine-tuning; here, pass --config.weights={options.backbone}")
     if demo:
         print("No --data: this is a short demo on generated scenes, and its scores say nothing about real photos.")
     file, _, variant = options.config.partition(":")

@@ -79,7 +79,7 @@ HEVC = CODECS["hevc"]
 
 
 def parse(level: str) -> tuple[Codec, int]:
-    prefix = level.rstrip("0123456789-")
+    prefix = str(level).rstrip("0123456789-")
     codec = next((codec for codec in CODECS.values() if codec.prefix == prefix), None)
     if codec is None or level == prefix:
         examples = ", ".join(codec.levels(codec.ladder)[2] for codec in CODECS.values())

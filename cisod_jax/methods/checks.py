@@ -19,7 +19,10 @@ POSITIVE: Rule = (lambda value: value > 0), "above 0"
 NOT_NEGATIVE: Rule = (lambda value: value >= 0), "0 or more"
 SHARE: Rule = (lambda value: 0 <= value <= 1), "between 0 and 1"
 NOT_EMPTY: Rule = bool, "at least one value"
-IMAGE_SIZE: Rule = (lambda size: size >= 64 and size % 32 == 0), "a multiple of 32, from 64 up"
+IMAGE_SIZE: Rule = (
+    (lambda size: isinstance(size, int) and size >= 64 and size % 32 == 0),
+    "a multiple of 32, from 64 up",
+)
 _COMMON: Rules = [
     ("batch_size every.log every.validate every.checkpoint", POSITIVE),
     ("seed", NOT_NEGATIVE),

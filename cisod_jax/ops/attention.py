@@ -26,8 +26,13 @@ def multi_head_attention(queries: Tokens, keys: Tokens, values: Tokens, head_wid
     if not uses_products():
         split = (x.reshape(*x.shape[:2], heads, head_width).astype(dtype) for x in (queries, keys, values))
         return jax.nn.dot_product_attention(*split).reshape(queries.shape).astype(jnp.float32)
-    # Head by head, nothing is transposed and the scores stay in the cache.
-    parts = (jnp.split(x, heads, axis=-1) for x in (queries * head_width**-0.5, keys, values))
+    return _head_by_head(queries * head_width**-0.5, keys, values, heads, dtype)
+
+
+@functools.partial(jax.jit, static_argnums=(3, 4))  # Traced once for all blocks, which shortens every start.
+def _head_by_head(queries: Array, keys: Array, values: Array, heads: int, dtype: DTypeLike) -> Array:
+    """Nothing is transposed, and the scores stay in the cache."""
+    parts = (jnp.split(x, heads, axis=-1) for x in (queries, keys, values))
     return jnp.concatenate([_head(*operands, dtype) for operands in zip(*parts, strict=True)], axis=-1)
 
 

@@ -33,6 +33,11 @@ def dense(x: Float[Array, "*rows inputs"], kernel: Float[Array, "inputs outputs"
     """A 1x1 convolution over any leading axes."""
     if not uses_products():
         return jnp.matmul(x.astype(dtype), kernel.astype(dtype), preferred_element_type=jnp.float32)
+    return _product_dense(x, kernel, dtype)
+
+
+@functools.partial(jax.jit, static_argnums=2)  # Traced once for each shape, which shortens every start.
+def _product_dense(x: Array, kernel: Array, dtype: DTypeLike) -> Array:
     return _product_conv(x.reshape(-1, 1, *x.shape[-2:]), kernel[None, None], 1, dtype).reshape(*x.shape[:-1], -1)
 
 

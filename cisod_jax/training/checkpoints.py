@@ -1,5 +1,6 @@
 """Checkpoints for resuming. They hold NumPy arrays, so a run resumes on any number of devices."""
 
+import tempfile
 from pathlib import Path
 from typing import Self
 
@@ -7,7 +8,6 @@ import jax
 import numpy as np
 from orbax.checkpoint import v1 as ocp
 
-from cisod_jax.errors import InputError
 from cisod_jax.training.stage import State
 
 _KEPT = 2
@@ -16,11 +16,7 @@ _KEPT = 2
 class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._checkpointer = ocp.training.Checkpointer(
-            folder.absolute(),
-            preservation_policy=ocp.training.preservation_policies.LatestN(_KEPT),
-            cleanup_tmp_directories=True,
-        )
+        self._checkpointer = self._open()
 
     def __enter__(self) -> Self:
         return self
@@ -33,14 +29,23 @@ class Checkpoints:
         self._checkpointer.save_checkpointables(step, {"state": leaves}, force=True)
 
     def restore(self, initial: State) -> tuple[int, State]:
-        """The newest step and its state, or 0 and `initial`."""
-        if self._checkpointer.latest is None:
-            return 0, initial
-        step, structure = self._checkpointer.latest.step, jax.tree.structure(initial)
-        try:
-            leaves = self._checkpointer.load_checkpointables(step)["state"]
-            return step, jax.tree.unflatten(structure, [leaves[str(index)] for index in range(len(leaves))])
-        except Exception as error:  # orbax reports damage as a bare Exception.
-            raise InputError(
-                f"{self._folder / str(step)} is damaged; delete it to resume from the one before"
-            ) from error
+        """The newest step that is whole and its state, or 0 and `initial`. A damaged one is set aside, not deleted."""
+        while self._checkpointer.latest is not None:
+            step, structure = self._checkpointer.latest.step, jax.tree.structure(initial)
+            try:
+                leaves = self._checkpointer.load_checkpointables(step)["state"]
+                return step, jax.tree.unflatten(structure, [leaves[str(index)] for index in range(len(leaves))])
+            except Exception:  # orbax reports damage as a bare Exception.
+                self._checkpointer.close()
+                aside = Path(tempfile.mkdtemp(prefix="damaged-", dir=self._folder.parent), str(step))
+                (self._folder / str(step)).rename(aside)
+                print(f"The checkpoint of step {step} is damaged, and is now {aside}")
+                self._checkpointer = self._open()
+        return 0, initial
+
+    def _open(self) -> ocp.training.Checkpointer:
+        return ocp.training.Checkpointer(
+            self._folder.absolute(),
+            preservation_policy=ocp.training.preservation_policies.LatestN(_KEPT),
+            cleanup_tmp_directories=True,
+        )

@@ -5,7 +5,7 @@ from collections import Counter
 
 from ml_collections import ConfigDict
 
-from cisod_jax.data.layouts import Wanted
+from cisod_jax.data.layouts import Pair, Wanted
 from cisod_jax.data.pipeline import concatenate
 from cisod_jax.data.prepared import PreparedSet
 from cisod_jax.data.samples import FolderSet
@@ -33,20 +33,11 @@ __all__ = ["check_config", "run"]
 def run(config: ConfigDict, job: Job) -> None:
     """`config` has passed `check_config`."""
     check_job(config, job)
-    base, size, has_one_stream = load_base(job.base, config), config.data.size, config.backbone in dinov2.WIDTHS
-    wanted = Wanted(masks=False, second=not has_one_stream, clips=config.data.clips)
-    found = job.sources.find(job.data, "train", wanted, config.data.frame_step)
-    if has_one_stream:  # Video files come with flow, whatever is wanted.
-        found = {name: [dataclasses.replace(pair, second=None) for pair in pairs] for name, pairs in found.items()}
-    kinds = Counter(pair.kind for pairs in found.values() for pair in pairs)
-    print(f"Images: {', '.join(f'{count} {kind}' for kind, count in kinds.items())}")
-    test_pairs = job.sources.find(job.test, "test", Wanted(second=set(kinds) != {RGB}, clips=config.data.clips))
-    tests = [FolderSet(name, pairs, None).checked() for name, pairs in test_pairs.items()]
+    base, size = load_base(job.base, config), config.data.size
+    found, kinds, tests = _find(config, job)
     # The detector would otherwise meet a bad weight file only after the extractor has trained.
     second_network = build_detector(config, kinds)
     pretrained = networks.pretrained_variables(second_network, detector_weights(config))
-    for test in tests:
-        check_kinds(tuple(kinds), test.kinds, test.name)
     sets = [PreparedSet(name, pairs, size, job.sources.cache) for name, pairs in found.items()]
     data, labels = concatenate(sets), job.workdir / "labels"
     frozen = None
@@ -80,3 +71,19 @@ def run(config: ConfigDict, job: Job) -> None:
     if config.score_untrained:
         others["untrained"] = as_detector(second_network, stage.initialise(), size)
     finish_run(job.workdir, others | {"extractor": extractor, "detector": detector}, tests, Protocol("usod"))
+
+
+def _find(config: ConfigDict, job: Job) -> tuple[dict[str, list[Pair]], tuple[str, ...], list[FolderSet]]:
+    """The training files, their kinds, and the test sets."""
+    has_two_streams, clips = config.backbone not in dinov2.WIDTHS, config.data.clips
+    wanted = Wanted(masks=False, second=has_two_streams, clips=clips)
+    found = job.sources.find(job.data, "train", wanted, config.data.frame_step)
+    if not has_two_streams:  # Video files come with flow, whatever is wanted.
+        found = {name: [dataclasses.replace(pair, second=None) for pair in pairs] for name, pairs in found.items()}
+    kinds = Counter(pair.kind for pairs in found.values() for pair in pairs)
+    print(f"Images: {', '.join(f'{count} {kind}' for kind, count in kinds.items())}")
+    test_pairs = job.sources.find(job.test, "test", Wanted(second=set(kinds) != {RGB}, clips=clips))
+    tests = [FolderSet(name, pairs, None).checked() for name, pairs in test_pairs.items()]
+    for test in tests:
+        check_kinds(kinds, test.kinds, test.name)
+    return found, tuple(kinds), tests

@@ -1,0 +1,40 @@
+"""Faults in the training loop, on a stage that fits one number."""
+
+import numpy as np
+import optax
+import pytest
+
+from cisod_jax import InputError
+from cisod_jax.training.loop import Intervals, train
+from cisod_jax.training.stage import Stage
+
+EVERY = Intervals(log=1, validate=100, checkpoint=3)
+
+
+def toy(targets):
+    return Stage(
+        name="toy",
+        steps=len(targets),
+        seed=0,
+        initialise=lambda: {"params": {"x": np.float32(0)}},
+        learns=lambda path: True,
+        loss=lambda variables, _, batch, key: (((variables["params"]["x"] - batch) ** 2).mean(), ({}, {})),
+        optimizer=optax.adam(0.1),
+        batches=lambda start: (np.full(1, target, np.float32) for target in targets[start:]),
+    )
+
+
+def test_a_damaged_newest_checkpoint_gives_way_to_the_one_before(tmp_path, capsys):
+    whole = train(toy(range(8)), tmp_path, EVERY)
+    for path in (tmp_path / "checkpoints/8").rglob("d/*"):
+        path.write_bytes(path.read_bytes()[:5])
+    assert train(toy(range(8)), tmp_path, EVERY) == whole
+    assert "resuming at step 6" in capsys.readouterr().out
+    assert list(tmp_path.glob("damaged-*/8"))
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path):
+    with pytest.raises(InputError, match="not finite by step 6"):
+        train(toy([0, 1, 2, 3, 4, np.nan, 6, 7]), tmp_path / "broken", EVERY)
+    assert [path.name for path in (tmp_path / "broken/checkpoints").glob("[0-9]*")] == ["3"]
+    assert train(toy(range(8)), tmp_path / "broken", EVERY) == train(toy(range(8)), tmp_path / "whole", EVERY)
