@@ -30,7 +30,6 @@ def run(options: argparse.Namespace) -> None:
     from cisod_jax.data.samples import names_of
     from cisod_jax.evaluation import tables
     from cisod_jax.evaluation.comparison import compare
-    from cisod_jax.evaluation.report import write_report
 
     data, levels, protocol = options.data, common.levels(options), options.protocol or "pysodmetrics"
     if options.benchmark:
@@ -46,6 +45,10 @@ def run(options: argparse.Namespace) -> None:
         methods = [*(Detector.load(path, options.precision, options.backbone) for path in models), *methods]
     options.out.mkdir(parents=True, exist_ok=True)
     results = compare(data, dict(zip(names, methods, strict=True)), protocol, options.size, levels, common.sources())
+
+    # Imported last: Matplotlib is slow to load, and now takes the memory that listing the files has given back.
+    from cisod_jax.evaluation.report import write_report
+
     write_report(results, options.out)
     print(tables.terminal(results))
     print(f"Scores: {options.out / 'results.json'}\nReport: {options.out / 'report.html'}")

@@ -57,20 +57,23 @@ def stored_maps(folder: Path, data: DataSet, levels: Sequence[str]) -> Maps:
     """Maps named like the masks: in `folder` itself, or in a subfolder for each level. Gaps are refused at once."""
     # Maps usually lack the folders that all names start with, such as DAVIS's 480p or PASCAL-S's pascal.
     shared = PurePosixPath(posixpath.commonpath({posixpath.dirname(name) for name in data.names})).parts
-    files, problems = {}, []
-    for level in levels:
-        place = folder if tuple(levels) == (CLEAN,) and not (folder / CLEAN).is_dir() else folder / level
+    places = {x: folder if tuple(levels) == (CLEAN,) and not (folder / CLEAN).is_dir() else folder / x for x in levels}
+    unusual, problems = {}, []  # Only the paths that are not <place>/<name>.png are kept, so memory stays flat.
+    for level, place in places.items():
         if not place.is_dir():
             raise InputError(f"there is no folder {place}")
         found = by_name(place, prefer_png=True)
-        files[level] = [
-            next(filter(None, (found.get(name.split("/", depth)[-1]) for depth in range(len(shared) + 1))), "")
-            for name in data.names
-        ]
-        problems += [f"{place}: {name}" for name, file in zip(data.names, files[level], strict=True) if not file]
+        for name in data.names:
+            path = next(filter(None, (found.get(name.split("/", depth)[-1]) for depth in range(len(shared) + 1))), "")
+            if not path:
+                problems.append(f"{place}: {name}")
+            elif path != f"{place}/{name}.png":
+                unusual[level, name] = path
     refuse_any(f"{folder} lacks {len(problems)} of the {len(data.names) * len(levels)} maps of {data.name}", problems)
 
     def read(index: int) -> Prediction:
-        return data.read(index, ()), {level: images.read_map(files[level][index]) for level in levels}
+        name = data.names[index]
+        paths = {level: unusual.get((level, name), f"{place}/{name}.png") for level, place in places.items()}
+        return data.read(index, ()), {level: images.read_map(path) for level, path in paths.items()}
 
     return lambda indices: map_threaded(read, indices)

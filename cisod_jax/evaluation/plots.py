@@ -42,7 +42,7 @@ def plots(results: Results) -> dict[str, Plot]:
         return [each.levels[level].result()[key] for level in levels]
 
     def by_level(each: Scored) -> Any:
-        return [([CLEAN, *x], scores(each, [CLEAN, *x])) for x in ladders]
+        return [(x, scores(each, x)) for x in ([CLEAN, *ladders[0]], *ladders[1:])]
 
     def by_rate(each: Scored) -> Any:
         return [([rates[each.data.name][level] for level in x], scores(each, x)) for x in ladders]
