@@ -47,7 +47,7 @@ def get_config(variant: str = "paper") -> ConfigDict:
                 "texture_weight": 0.05,
                 "texture_warmup": 0.0,  # The share of the steps over which that weight rises from zero.
                 "consistency_weight": 1.0,
-                "seeding": {"weight": 1.0, "ground": 0.45, "figure": 0.65},  # With DINOv2 only.
+                "seeding": {"weight": 1.0, "ground": 0.35, "figure": 0.55},  # With DINOv2 only.
             },
             "adapter": {"enabled": False, "blocks": (5,), "zero_gain": False},
             "labels": {
@@ -116,9 +116,9 @@ def _on_dinov2(config: ConfigDict) -> None:
     config.update(backbone="dinov2_small", weights="facebook/dinov2-small")
     config.data.update(size=256, cache_features=True)
     for stage in (config.extractor, config.detector):
-        stage.update(optimizer="muon", learning_rate=4e-3, views=(), least_steps=400)
-    config.extractor.update(epochs=0.5, texture_weight=0.1, texture_warmup=0.3)
-    config.detector.update(epochs=2.0, width=32, frozen=("all",))
+        stage.update(optimizer="muon", learning_rate=4e-3, views=())
+    config.extractor.update(epochs=0.25, least_steps=300, texture_weight=0.1, texture_warmup=0.3)
+    config.detector.update(epochs=3.0, least_steps=600, width=32, frozen=("all",))
     config.every.update(log=100, validate=5000, checkpoint=500)
 
 
