@@ -2,7 +2,7 @@
 
     python main.py --config=configs/usod.py --data PHOTOS                    # the paper's recipe, for a GPU
     python main.py --config=configs/usod.py:cpu --data PHOTOS                # for two cores
-    python main.py --config=configs/usod.py:fast --data PHOTOS               # on DINOv2, quicker and better
+    python main.py --config=configs/usod.py:fast --data PHOTOS               # on DINOv2, which saw no labels
     python main.py --config=configs/usod.py:video --base runs/usod --data CLIPS
     python main.py --config=configs/usod.py:remote_sensing,cpu --base runs/usod-cpu --data ORSSD
 
