@@ -30,6 +30,11 @@ TINY_HPL = [
 ]
 
 
+def pytest_collection_modifyitems(items):
+    """Whole runs go first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: ("usod_run" not in item.path.name, "_run" not in item.path.name))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["CISOD_CACHE"] = str(tmp_path_factory.mktemp("cache"))
