@@ -23,6 +23,7 @@ class CompressedSet:
     def __init__(self, clean: DataSet, levels: Sequence[str], cache: Path, seed: int | None = None) -> None:
         self.name, self.names, self._clean, self._seed = clean.name, clean.names, clean, seed
         self.levels = (CLEAN, *(levels if seed is None else [RANDOM_QP]))
+        self._codecs = {level: codecs.parse(level) for level in levels}
         self._caches = {x: PictureCache(cache / "bitstreams", [x, codecs.encoders([x])]) for x in levels}
 
     def true_level(self, name: str, level: str) -> str:
@@ -34,7 +35,7 @@ class CompressedSet:
 
     def damage(self, photo: Photo, level: str) -> tuple[Photo, int]:
         """The photo after encoding and decoding, and the bits that it took."""
-        cache, (codec, setting) = self._caches[level], codecs.parse(level)
+        cache, (codec, setting) = self._caches[level], self._codecs[level]
         bitstream = cache.get(photo) or cache.put(photo, codec.encode(photo, setting))
         return codec.decode(bitstream), 8 * len(bitstream)
 

@@ -2,10 +2,8 @@
 
 from ml_collections import ConfigDict
 
-from cisod_jax.data.codecs import HEVC
 from cisod_jax.data.compressed import RANDOM_QP
 from cisod_jax.errors import InputError
-from cisod_jax.evaluation.protocols import Protocol
 from cisod_jax.inference.detector import Detector
 from cisod_jax.methods import supervised
 from cisod_jax.methods.job import Job, finish_run, finish_stage, pick_settings
@@ -32,9 +30,4 @@ def run(config: ConfigDict, job: Job) -> None:
     stage = supervised.stage("finetune", config, base.module, data, [RANDOM_QP], base.variables)
     settings = pick_settings(config, data.sets, "finetune") | {"base": digest(base.variables)}
     tuned = finish_stage(stage, base.module, config, settings, job.workdir)
-    finish_run(
-        job.workdir,
-        {"base": base, "fine-tuned": tuned},
-        tests,
-        Protocol(size=config.data.size, levels=HEVC.levels(config.data.qps)),
-    )
+    finish_run(job.workdir, {"base": base, "fine-tuned": tuned}, tests, supervised.protocol(config))

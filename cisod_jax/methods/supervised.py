@@ -14,6 +14,7 @@ from cisod_jax.data.compressed import RANDOM_QP, CompressedSet
 from cisod_jax.data.layouts import Wanted
 from cisod_jax.data.prepared import PreparedSet
 from cisod_jax.data.samples import CLEAN, DataSet, FolderSet
+from cisod_jax.evaluation.protocols import Protocol
 from cisod_jax.losses.saliency import saliency
 from cisod_jax.methods import networks
 from cisod_jax.methods.checks import FROZEN, NOT_EMPTY, NOT_NEGATIVE, POSITIVE, SHARE, Rules, check_rules, one_of
@@ -59,6 +60,11 @@ def prepare(config: ConfigDict, job: Job, kinds: tuple[str, ...] = (RGB,)) -> tu
     training, validation = pipeline.hold_out(compressed, config.data.validation_images)
     print(f"Images: {len(training.names)} for training, {len(validation.names)} held out for validation")
     return Data(training, validation, sets, cache), [CompressedSet(test, levels, cache) for test in tests]
+
+
+def protocol(config: ConfigDict) -> Protocol:
+    """How the test sets of `prepare` are scored."""
+    return Protocol(size=config.data.size, levels=codecs.HEVC.levels(config.data.qps))
 
 
 def stage(

@@ -87,9 +87,9 @@ class DinoV2(nn.Module):
         self.blocks = [Block(WIDTHS[self.variant], self.dtype, name=f"block{number}") for number in range(1, DEPTH + 1)]
         self.norm = nn.LayerNorm()
 
-    def __call__(self, x: Float[Array, "batch height width 3"], depth: int = DEPTH) -> list[Tokens]:
-        """The embedding, and then the first `depth` blocks."""
+    def __call__(self, x: Float[Array, "batch height width 3"]) -> list[Tokens]:
+        """The embedding comes first, so that block n is at index n."""
         tokens = [self.embedding(x)]
-        for block in self.blocks[:depth]:
+        for block in self.blocks:
             tokens.append(block(tokens[-1]))
         return tokens

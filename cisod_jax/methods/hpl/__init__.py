@@ -2,14 +2,12 @@
 
 from ml_collections import ConfigDict
 
-from cisod_jax.data.codecs import HEVC
 from cisod_jax.errors import InputError
-from cisod_jax.evaluation.protocols import Protocol
 from cisod_jax.inference.detector import Detector
 from cisod_jax.methods.hpl.checks import check_config, check_teacher
 from cisod_jax.methods.hpl.stages import build_network, student_stage, teacher_stage
 from cisod_jax.methods.job import Job, finish_run, finish_stage, pick_settings
-from cisod_jax.methods.supervised import prepare
+from cisod_jax.methods.supervised import prepare, protocol
 from cisod_jax.weights.store import digest
 
 __all__ = ["check_config", "run"]
@@ -37,4 +35,4 @@ def run(config: ConfigDict, job: Job) -> None:
     student = finish_stage(stage, build_network(config, "student"), config, settings, job.workdir)
 
     detectors = ({"teacher": teacher} if teacher else {}) | {"student" if config.priors.enabled else "control": student}
-    finish_run(job.workdir, detectors, tests, Protocol(size=config.data.size, levels=HEVC.levels(config.data.qps)))
+    finish_run(job.workdir, detectors, tests, protocol(config))
