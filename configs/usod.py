@@ -47,7 +47,7 @@ def get_config(variant: str = "paper") -> ConfigDict:
                 "texture_weight": 0.05,
                 "texture_warmup": 0.0,  # The share of the steps over which that weight rises from zero.
                 "consistency_weight": 1.0,
-                "seeding": {"weight": 1.0, "ground": 0.35, "figure": 0.55},  # With DINOv2 only.
+                "seeding": {"weight": 1.0, "ground": 0.4, "figure": 0.65},  # With DINOv2 only.
             },
             "adapter": {"enabled": False, "blocks": (5,), "zero_gain": False},
             "labels": {

@@ -95,11 +95,12 @@ def test_unsupervised_training_on_dinov2_finds_the_objects(scenes, tmp_path):
     )  # Chance is about 0.17. The scenes' specks draw attention too.
 
 
-def test_a_seed_spreads_from_the_attended_patch_to_its_like():
+@pytest.mark.parametrize("attention", [np.eye(36)[None, 8], np.full((1, 36), 1 / 36)], ids=["one patch", "even"])
+def test_a_seed_marks_the_like_of_what_is_attended_or_keeps_off_the_frame(attention):
     random, inside = np.random.default_rng(0), np.zeros((1, 6, 6), bool)
-    inside[:, 1:4, 2:] = True
+    inside[:, 1:, 2:5] = True
     patches = np.where(inside[..., None], *random.normal(size=(2, 32))) + 0.1 * random.normal(size=(1, 6, 6, 32))
-    seeds = seed_maps(patches, np.eye(36)[None, 8])
+    seeds = seed_maps(patches, attention)
     np.testing.assert_array_equal(seeds > 0.5, inside)
     assert seeding(20.0 * inside - 10, seeds, 0.4, 0.6) < 1e-3 < seeding(10 - 20.0 * inside, seeds, 0.4, 0.6)
 

@@ -5,6 +5,7 @@ A ResNet's activations are larger on objects, so distilling can start from a ran
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import lax
 from jaxtyping import Array, Float
@@ -13,16 +14,20 @@ from cisod_jax.losses.saliency import Maps
 from cisod_jax.ops.resize import resize_maps
 
 _TEMPERATURE = 0.2  # Of the cosine between two patches.
+_LEAST_FRAME = 0.02  # Added to a patch's likeness to the frame, which is near 0 all over an object.
 
 
 def seed_maps(patches: Float[Array, "batch rows columns channels"], attention: Float[Array, "batch patches"]) -> Maps:
-    """The class token's attention, averaged over the patches that are alike, from 0 to 1 in each image.
+    """From 0 to 1 in each image: how much a patch's like draws attention, over how much of it lies along the frame.
 
-    Attention alone marks only an object's telling parts, such as a face. Spreading it further than this, as a linear
-    measure of likeness does, takes in the surroundings of small objects.
+    The class token attends to telling parts, such as a face, and passes over people. The square root and the frame make
+    up for both. The frame leaves out the bottom edge, which objects often cross.
     """
     x = (patches / jnp.linalg.norm(patches, axis=-1, keepdims=True)).reshape(*attention.shape, -1)
-    spread = (jax.nn.softmax(x @ x.mT / _TEMPERATURE) @ attention[..., None])[..., 0]
+    frame = np.ones(patches.shape[1:3], np.float32)
+    frame[1:, 1:-1] = 0
+    likeness = jax.nn.softmax(x @ x.mT / _TEMPERATURE)
+    spread = (likeness @ jnp.sqrt(attention)[..., None])[..., 0] / (likeness @ frame.ravel() + _LEAST_FRAME)
     spread -= spread.min(1, keepdims=True)
     return lax.stop_gradient(spread / (spread.max(1, keepdims=True) + 1e-12)).reshape(patches.shape[:3])
 
