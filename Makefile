@@ -15,7 +15,8 @@ test: $(VENV)/.installed-dev
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 bench: $(VENV)/.installed-dev
-	$(BIN)/python benchmarks/train_step.py
+	$(BIN)/python -m pip install --quiet --editable '.[bench]'
+	$(BIN)/python benchmarks/run.py $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,65 +1,70 @@
-"""Times our measures against PySODMetrics', on maps in memory, in turns on one core.
-
-    python benchmarks/measures.py DUTS-TE [--images 100]
+"""Scoring, against PySODMetrics: maps in memory on one core, and a folder of them through `cisod evaluate`.
 
 The maps are the masks, coarsened to six degrees, shifted and given noise.
 """
 
-import argparse
-import os
 import warnings
-from pathlib import Path
 
+import cv2
 import numpy as np
 import py_sod_metrics
-from timing import seconds
+from timing import Row, cisod, in_turns, one_core, subset, timed
 
 from cisod_jax import images
 from cisod_jax.data.layouts import find_pairs
 from cisod_jax.metrics.scores import Scores, Truth
 
-_PEERS = {"Smeasure": "s_measure", "Fmeasure": "max_f", "Emeasure": "max_e", "MAE": "mae"}
+_IN_MEMORY, _IN_FOLDER = 100, 1000
+_PLAIN = {"Smeasure": "s_measure", "Fmeasure": "max_f", "Emeasure": "max_e", "MAE": "mae"}
+_ALL = _PLAIN | {"WeightedFmeasure": "weighted_f"}
 
 
-def ours(totals, mask, maps, weighted):
-    truth = Truth(mask > 128, weighted)
-    for grey in maps:
-        totals.add(truth.compare(grey))
+def ours(cases, peers):
+    totals = Scores()
+    for mask, maps in cases:
+        truth = Truth(mask > 128, peers is _ALL)
+        for grey in maps:
+            totals.add(truth.compare(grey))
+    return [totals.result()[name] for name in peers.values()]
 
 
-def theirs(measures, mask, maps):
-    for grey in maps:
-        for measure in measures:
-            measure.step(grey, mask)
+def theirs(cases, peers):
+    measures = [getattr(py_sod_metrics, name)() for name in peers]
+    for mask, maps in cases:
+        for grey in maps:
+            for measure in measures:
+                measure.step(grey, mask)
+    found = [next(iter(measure.get_results().values())) for measure in measures]
+    return [value["curve"].max() if isinstance(value, dict) else value for value in found]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--images", type=int, default=100)
-    options = parser.parse_args()
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+def make_case(pair, sides):
+    mask, random = images.read_mask(pair.mask) * np.uint8(255), np.random.default_rng(0)
+    blurred = (images.resize(images.resize(mask, side, side), *mask.shape) for side in sides)
+    return mask, [np.roll(x, 5, 1) // 8 * 7 + random.integers(0, 30, x.shape, np.uint8) for x in blurred]
+
+
+def rows(options):
     warnings.filterwarnings("ignore", "This class will be removed")
-    pairs, random, cases = find_pairs(options.data, "test"), np.random.default_rng(0), []
-    for index in np.linspace(0, len(pairs) - 1, options.images).astype(int):
-        mask = images.read_mask(pairs[index].mask) * np.uint8(255)
-        blurred = (images.resize(images.resize(mask, side, side), *mask.shape) for side in (96, 64, 48, 32, 24, 16))
-        cases.append((mask, [np.roll(x, 5, 1) // 8 * 7 + random.integers(0, 30, x.shape, np.uint8) for x in blurred]))
+    data, maps = (
+        subset(find_pairs(options.data, "test"), _IN_FOLDER, options.scratch / "data"),
+        options.scratch / "maps",
+    )
+    pairs = find_pairs(data, "test")
+    for work, sides, peers in (("MAE, S, F and E", [96], _PLAIN), ("With weighted F", [96, 64, 48, 32, 24, 16], _ALL)):
+        cases = [make_case(pair, sides) for pair in pairs[:: _IN_FOLDER // _IN_MEMORY]]
+        with one_core():
+            mine, peer = in_turns(options.rounds, timed(ours, cases, peers), timed(theirs, cases, peers))
+        error = np.abs(np.subtract(ours(cases[:20], peers), theirs(cases[:20], peers))).max()
+        work = f"{work}, {len(cases) * len(sides)} maps of {len(cases)} masks, one core"
+        yield Row(work, mine, "PySODMetrics", peer, f"equal to {error:.0e}")
 
-    for title, levels, weighted in (("MAE, S, F and E", 1, False), ("With weighted F, six levels", 6, True)):
-        peers = _PEERS | ({"WeightedFmeasure": "weighted_f"} if weighted else {})
-        totals, measures, spent = Scores(), [getattr(py_sod_metrics, name)() for name in peers], np.zeros(2)
-        for mask, maps in cases:
-            spent += (
-                seconds(ours, totals, mask, maps[:levels], weighted),
-                seconds(theirs, measures, mask, maps[:levels]),
-            )
-        found = [next(iter(measure.get_results().values())) for measure in measures]
-        found = [value["curve"].max() if isinstance(value, dict) else value for value in found]
-        error = np.abs(np.subtract(found, [totals.result()[name] for name in peers.values()])).max()
-        mine, other = 1000 * spent / len(cases) / levels
-        print(f"{title}: {mine:.2f} ms a map against {other:.2f}, {other / mine:.1f} times as fast, within {error:.0e}")
+    for pair in pairs:
+        images.write_png(maps / f"{pair.name}.png", make_case(pair, [96])[1][0])
 
+    def read_and_score():
+        theirs(((cv2.imread(x.mask, 0), [cv2.imread(f"{maps}/{x.name}.png", 0)]) for x in pairs), _ALL)
 
-if __name__ == "__main__":
-    main()
+    command = "evaluate", "--data", data, "--maps", maps, "--out", options.scratch / "out"
+    mine, peer = in_turns(options.rounds, lambda: cisod(*command), timed(read_and_score))
+    yield Row(f"`evaluate`, {_IN_FOLDER} maps, with the report", mine, "PySODMetrics, the scores alone", peer)

@@ -1,38 +1,35 @@
-"""Time and peak memory of `cisod evaluate` on 5,000 and on 50,000 maps.
+"""Time and peak memory at ten times the images. The data sets are links to the same files."""
 
-    python benchmarks/scaling.py [--size 64]
-
-The data sets are links to 50 generated scenes. Small maps make the cost of each file count the most.
-"""
-
-import argparse
 import tempfile
 from pathlib import Path
 
-from timing import cisod
+from data import our_preparation
+from timing import Contender, Row, cisod, subset
 
+from cisod_jax.data.layouts import find_pairs
 from cisod_jax.data.scenes import write_scenes
 
-_SCENES = 50
+
+def prepare(folder):
+    with Contender(our_preparation, find_pairs(folder, "test")) as contender:
+        return contender.turn()
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--size", type=int, default=64)
-    size, usages = parser.parse_args().size, []
-    with tempfile.TemporaryDirectory() as scratch:
-        root = Path(scratch)
-        write_scenes(root / "scenes", _SCENES, size, 0)
-        for count in (5000, 50000):
-            for place, role, shift in (("set/images", "images", 0), ("set/masks", "masks", 0), ("maps", "masks", 1)):
-                (root / place).mkdir(parents=True, exist_ok=True)
-                for n in range(len(list((root / place).iterdir())), count):
-                    (root / place / f"{n:06}.png").hardlink_to(root / f"scenes/{role}/{(n + shift) % _SCENES:04}.png")
-            usages.append(cisod("evaluate", "--data", root / "set", "--maps", root / "maps", "--out", root / "out"))
-            print(f"{count} maps: {usages[-1].seconds:.1f} s, {1000 * usages[-1].gigabytes:.0f} MB")
-    few, many = usages
-    print(f"{many.seconds / few.seconds:.1f} times as long, {many.gigabytes / few.gigabytes:.2f} times the memory")
+def rows(options):
+    def command(*arguments):
+        with tempfile.TemporaryDirectory() as out:
+            return cisod(*arguments, "--out", out)
 
-
-if __name__ == "__main__":
-    main()
+    write_scenes(options.scratch / "small", 50, 64, 0)  # Small maps make the cost of each file count the most.
+    photos, small = (find_pairs(folder, "test") for folder in (options.data, options.scratch / "small"))
+    for work, pairs, few, run in (
+        ("Preparing", photos, 1000, prepare),
+        ("`predict`", photos, 100, lambda folder: command("predict", folder / "images")),
+        ("`evaluate`, 64 px", small, 5000, lambda x: command("evaluate", "--data", x, "--maps", x / "images")),
+    ):
+        once, tenfold = (run(subset(pairs, n, Path(tempfile.mkdtemp(dir=options.scratch)))) for n in (few, 10 * few))
+        remark = (
+            f"{tenfold.seconds / once.seconds:.1f} times the time and "
+            f"{tenfold.gigabytes / once.gigabytes:.2f} times the memory of {few:,}"
+        )
+        yield Row(f"{work}, {10 * few:,} images", tenfold, remark=remark)

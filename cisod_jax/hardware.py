@@ -1,6 +1,7 @@
 """What this machine computes fastest, and how work is spread over its devices."""
 
 import ctypes
+import os
 import platform
 from pathlib import Path
 
@@ -44,7 +45,8 @@ def _gains_from_bfloat16() -> bool:
 
 
 def describe_devices(precision: str) -> str:
-    return f"{jax.device_count()} x {jax.devices()[0].device_kind}, {jnp.dtype(operand_dtype(precision)).name}"
+    spread = f" in {jax.process_count()} processes" if jax.process_count() > 1 else ""
+    return f"{jax.device_count()} x {jax.devices()[0].device_kind}{spread}, {jnp.dtype(operand_dtype(precision)).name}"
 
 
 def shardings() -> tuple[NamedSharding, NamedSharding]:
@@ -53,9 +55,16 @@ def shardings() -> tuple[NamedSharding, NamedSharding]:
     return NamedSharding(mesh, PartitionSpec()), NamedSharding(mesh, PartitionSpec("batch"))
 
 
-def check_batch_size(batch_size: int) -> None:
-    if batch_size % jax.device_count():
+def check_batch_size(batch_size: int, micro_batches: int) -> None:
+    if batch_size % (multiple := jax.device_count() * micro_batches):
+        parts = f" and {micro_batches} micro-batches" if micro_batches > 1 else ""
         raise InputError(
-            f"a batch of {batch_size} does not divide over {jax.device_count()} devices; "
-            f"set --config.batch_size to a multiple of {jax.device_count()}"
+            f"a batch of {batch_size} does not divide over {jax.device_count()} devices{parts}; "
+            f"set --config.batch_size to a multiple of {multiple}"
         )
+
+
+def memory_bytes() -> int:
+    """Of the host or of one device, whichever has less."""
+    host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min(host, (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", host))

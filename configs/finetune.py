@@ -17,6 +17,7 @@ def get_config(variant: str = "") -> ConfigDict:
             "method": "finetune",
             "seed": 0,
             "batch_size": 8,
+            "micro_batches": 1,  # Above 1, each batch is worked through in parts, to save memory.
             "precision": "auto",  # Or float32 or bfloat16.
             "data": {
                 "size": 256,  # The new model's input size.

@@ -28,6 +28,7 @@ def get_config(variant: str = "paper") -> ConfigDict:
             "method": "hpl",
             "seed": 0,
             "batch_size": 12,
+            "micro_batches": 1,  # Above 1, each batch is worked through in parts, to save memory.
             "precision": "auto",  # Or float32 or bfloat16.
             "weights": "timm/resnet50.tv_in1k",  # A Hugging Face id or a safetensors file. Empty for random weights.
             "data": {
@@ -61,7 +62,7 @@ def get_config(variant: str = "paper") -> ConfigDict:
                 "relation_width": 16,
                 "self_masking": {"probability": 0.1, "share": 0.5, "block": 16},
             },
-            "every": {"log": 50, "validate": 850, "checkpoint": 850},  # Steps.
+            "every": {"log": 50, "validate": 8500, "checkpoint": 4250},  # Steps.
         }
     )
     if variant == "cpu":

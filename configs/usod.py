@@ -23,6 +23,7 @@ def get_config(variant: str = "paper") -> ConfigDict:
             "method": "usod",
             "seed": 0,
             "batch_size": 8,
+            "micro_batches": 1,  # Above 1, each batch is worked through in parts, to save memory.
             "precision": "auto",  # Or float32 or bfloat16.
             "backbone": "resnet50",  # Or resnet18, dinov2_small or dinov2_base, with weights to match.
             "weights": "timm/resnet50.tv_in1k",  # A Hugging Face id, or a safetensors, MoCo or DINO file.
@@ -82,7 +83,7 @@ def get_config(variant: str = "paper") -> ConfigDict:
                 "refinement": {"enabled": True, "delay": 1.0, "weights": {"prior": 0.2, "posterior": 0.6, "old": 0.2}},
             },
             "score_untrained": False,  # Adds the detector before training to the table.
-            "every": {"log": 50, "validate": 1000, "checkpoint": 1000},  # Steps.
+            "every": {"log": 50, "validate": 2500, "checkpoint": 2500},  # Steps.
         }
     )
     if "cpu" in variants:

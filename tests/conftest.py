@@ -3,6 +3,7 @@ import json
 import os
 from pathlib import Path
 
+import jax
 import pytest
 
 from cisod_jax.cli import main
@@ -28,6 +29,12 @@ TINY_HPL = [
     "--config.every.log=1",
     "--config.every.checkpoint=5",
 ]
+
+
+def pytest_configure():
+    if jax.default_backend() == "gpu":  # Its float32 products are otherwise rounded to TF32.
+        os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"
+        jax.config.update("jax_default_matmul_precision", "highest")
 
 
 def pytest_collection_modifyitems(items):

@@ -3,6 +3,7 @@
 import functools
 import http.server
 import io
+import multiprocessing
 import re
 import shutil
 import threading
@@ -81,7 +82,8 @@ def test_prepared_data_is_reused_until_a_file_changes(tmp_path, monkeypatch):
 
 
 def test_a_picture_is_encoded_once_unless_its_entry_is_damaged(scenes, tmp_path, encodings):
-    data = CompressedSet(FolderSet("set", find_pairs(scenes, "test")[:3], 64), ["qp32", "jpeg_q20"], tmp_path).encoded()
+    data = CompressedSet(FolderSet("set", find_pairs(scenes, "test")[:3], 64), ["qp32", "jpeg_q20"], tmp_path)
+    data.encode(range(3))
     assert sorted(encodings) == [20] * 3 + [32] * 3
     photos = data.read(1, data.levels).photos
     assert len(encodings) == 6
@@ -152,3 +154,16 @@ def test_duts_is_downloaded_once(scenes, tmp_path, monkeypatch):
     assert len(first["DUTS-TR"]) == 30
     assert Path(first["DUTS-TR"][0].image).read_bytes() == (scenes / "images/0000.png").read_bytes()
     assert sources.find(["duts"], "train") == first
+
+
+def test_worker_processes_give_the_batches_of_threads(scenes, tmp_path, monkeypatch):
+    data = CompressedSet(PreparedSet("set", find_pairs(scenes, "train"), 64, tmp_path), ["qp32"], tmp_path, seed=0)
+    arguments = data, data.levels, 4, 0, 2, 9
+    expected = list(pipeline.batches(*arguments))
+    monkeypatch.setattr("jax.default_backend", lambda: "gpu")
+    monkeypatch.setattr(pipeline, "_WORTH_WORKERS", 0)
+    monkeypatch.setattr(pipeline, "_MOST_WORKERS", 2)
+    batches = pipeline.batches(*arguments)
+    first = next(batches)
+    assert multiprocessing.active_children()
+    np.testing.assert_equal([first, *batches], expected)

@@ -1,43 +1,25 @@
 """Whole runs of hybrid prior learning, through the command line."""
 
-import json
-import os
+import re
 import shutil
 import signal
-import subprocess
-import sys
 
 import numpy as np
 import pytest
-from conftest import REPOSITORY, TINY_HPL, cisod
+from conftest import TINY_HPL, cisod, rows
+from runs import assert_same_losses, logged, on_a_cpu, pair, start, weights
 
-import cisod_jax
 from cisod_jax import images
 from cisod_jax.guards import exclusive
 from cisod_jax.metrics.scores import MEASURES
-from cisod_jax.weights.store import digest
-
-
-def logged(stage_folder, key="loss"):
-    lines = [json.loads(line) for line in (stage_folder / "metrics.jsonl").read_text().splitlines()]
-    return [(line["step"], line[key]) for line in lines if key in line]
-
-
-def weights(folder):
-    return digest(cisod_jax.load(folder).variables)
-
-
-def start(*arguments, **environment):
-    command = [sys.executable, REPOSITORY / "main.py", *arguments]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment)
 
 
 def test_a_run_leaves_models_logs_scores_and_a_picture(hpl_run):
-    rows = json.loads((hpl_run / "results.json").read_text())["rows"]
+    scores = rows(hpl_run)
     levels = ["clean", "qp27", "qp42", "qp_mean"]
-    assert [(row["method"], row["level"]) for row in rows] == [(m, x) for m in ("teacher", "student") for x in levels]
-    assert all(row["images"] == 30 and all(0 <= row[name] <= 1 for name in MEASURES) for row in rows)
-    assert rows[3]["mae"] == pytest.approx((rows[1]["mae"] + rows[2]["mae"]) / 2)
+    assert [(row["method"], row["level"]) for row in scores] == [(m, x) for m in ("teacher", "student") for x in levels]
+    assert all(row["images"] == 30 and all(0 <= row[name] <= 1 for name in MEASURES) for row in scores)
+    assert scores[3]["mae"] == pytest.approx((scores[1]["mae"] + scores[2]["mae"]) / 2)
     assert weights(hpl_run / "model") == weights(hpl_run / "student") != weights(hpl_run / "teacher")
     assert images.read_photo(hpl_run / "predictions.png").std() > 0
 
@@ -49,6 +31,7 @@ def test_a_run_leaves_models_logs_scores_and_a_picture(hpl_run):
     assert b"validation/predictions" in events.read_bytes()
 
 
+@on_a_cpu
 def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(hpl_run, scenes, tmp_path):
     arguments = [*TINY_HPL, "--data", scenes, "--workdir", tmp_path]
     output = ""
@@ -66,23 +49,32 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(hpl_run, scenes, 
         assert logged(tmp_path / stage) == logged(hpl_run / stage)
 
 
+@on_a_cpu
 def test_four_devices_give_the_losses_of_one(hpl_run, scenes, tmp_path):
-    for stage, reuse in (
-        ("teacher", ["--config.priors.enabled=False"]),
-        ("student", ["--teacher", hpl_run / "teacher"]),
-    ):
-        workdir = tmp_path / stage
-        with start(*TINY_HPL, *reuse, "--data", scenes, "--workdir", workdir, JAX_NUM_CPU_DEVICES="4") as process:
-            assert process.stdout.readline().startswith("Device: 4 x")
-            next(line for line in process.stdout if line.startswith(f"{stage} 3/"))
-            process.kill()
-        four, one = (np.array(logged(run / stage)[:3])[:, 1] for run in (workdir, hpl_run))
-        print(stage, four / one - 1)
-        np.testing.assert_allclose(four[0], one[0], rtol=1e-5)
-        np.testing.assert_allclose(four, one, rtol=2e-3)  # Adam magnifies the rounding of sums taken in another order.
-    assert not (tmp_path / "student/teacher").exists(), "the given teacher was not reused"
+    with start(*TINY_HPL, "--data", scenes, "--workdir", tmp_path, JAX_NUM_CPU_DEVICES="4") as process:
+        assert process.stdout.readline().startswith("Device: 4 x")
+        next(line for line in process.stdout if line.startswith("teacher 3/"))
+        process.kill()
+    assert_same_losses(tmp_path / "teacher", hpl_run / "teacher")
 
 
+@on_a_cpu
+def test_two_processes_stop_together_and_one_resumes_their_run(hpl_run, scenes, tmp_path, capsys):
+    arguments = [*TINY_HPL, "--teacher", hpl_run / "teacher", "--data", scenes, "--test", scenes, "--workdir", tmp_path]
+    with pair(*arguments, slurm=True) as (first, second):
+        assert "in 2 processes" in next(line for line in first.stdout if line.startswith("Device"))
+        next(line for line in first.stdout if line.startswith("student 6/"))
+        second.send_signal(signal.SIGTERM)
+        assert (first.wait(), second.wait()) == (130, 130)
+    cisod(*arguments)
+    assert re.search(r"student: resuming at step (7|8|9) of 14", capsys.readouterr().out)
+    assert not (tmp_path / "teacher").exists(), "the given teacher was not reused"
+    assert_same_losses(tmp_path / "student", hpl_run / "student")
+    for found, expected in zip(rows(tmp_path), rows(hpl_run), strict=True):
+        assert found["mae"] == pytest.approx(expected["mae"], abs=0.02)
+
+
+@on_a_cpu
 def test_a_batch_must_divide_over_the_devices(scenes, tmp_path, capfd):
     with start(*TINY_HPL, "--data", scenes, "--workdir", tmp_path, JAX_NUM_CPU_DEVICES="3") as process:
         assert process.wait() == 1
@@ -93,7 +85,7 @@ def test_the_control_trains_no_teacher(scenes, tmp_path):
     control = ["--config.priors.enabled=False", "--config.student.start=weights", "--config.student.epochs=0.2"]
     cisod(*TINY_HPL, *control, "--data", scenes, "--test", scenes, "--workdir", tmp_path)
     assert not (tmp_path / "teacher").exists()
-    assert {row["method"] for row in json.loads((tmp_path / "results.json").read_text())["rows"]} == {"control"}
+    assert {row["method"] for row in rows(tmp_path)} == {"control"}
 
 
 def test_other_settings_or_data_never_resume_silently(hpl_run, scenes, tmp_path, refusal):

@@ -1,5 +1,7 @@
 """Faults in the training loop, on a stage that fits one number."""
 
+import dataclasses
+
 import numpy as np
 import optax
 import pytest
@@ -38,3 +40,22 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_checkpo
         train(toy([0, 1, 2, 3, 4, np.nan, 6, 7]), tmp_path / "broken", EVERY)
     assert [path.name for path in (tmp_path / "broken/checkpoints").glob("[0-9]*")] == ["3"]
     assert train(toy(range(8)), tmp_path / "broken", EVERY) == train(toy(range(8)), tmp_path / "whole", EVERY)
+
+
+def test_micro_batches_give_the_weights_of_whole_ones_and_each_updates_the_other_variables(tmp_path):
+    def loss(variables, _, batch, key):
+        error = (batch["x"] @ variables["params"]["w"] - batch["y"]) ** 2
+        return error.mean(), ({"seen": {"sum": variables["seen"]["sum"] + batch["y"].sum()}}, {})
+
+    x, y = np.split(np.random.default_rng(0).random((5, 12, 4), np.float32), [3], axis=-1)
+    stage = dataclasses.replace(
+        toy(range(5)),
+        initialise=lambda: {"params": {"w": np.zeros((3, 1), np.float32)}, "seen": {"sum": np.float32(0)}},
+        learns=lambda path: path.startswith("params"),
+        loss=loss,
+        optimizer=optax.sgd(0.1),
+        batches=lambda start: ({"x": a, "y": b} for a, b in zip(x, y, strict=True)),
+    )
+    whole, parts = (train(dataclasses.replace(stage, micro_batches=n), tmp_path / str(n), EVERY) for n in (1, 3))
+    np.testing.assert_allclose(parts["params"]["w"], whole["params"]["w"], rtol=1e-5)
+    assert parts["seen"]["sum"] == pytest.approx(y.sum())

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import jax
 import numpy as np
 import pytest
-from conftest import REPOSITORY, cisod
+from conftest import REPOSITORY, cisod, rows
 from flax.traverse_util import flatten_dict
 from PIL import Image
-from test_hpl_run import weights
+from runs import assert_same_losses, on_a_cpu, pair, weights
 from test_second_input import write_video
 
 import cisod_jax
@@ -86,6 +86,7 @@ def test_four_kinds_train_together_and_leave_labels_and_scores(run):
     assert results["protocol"]["stretched"] is False
 
 
+@on_a_cpu
 def test_a_broken_run_without_masks_equals_an_unbroken_one_with_them(run, kinds, tmp_path, monkeypatch, capsys):
     shutil.copytree(kinds, tmp_path / "data", ignore=shutil.ignore_patterns("masks"))
     shutil.move(tmp_path / "data/rgb/images", tmp_path / "photos")  # A plain folder.
@@ -104,6 +105,28 @@ def test_a_broken_run_without_masks_equals_an_unbroken_one_with_them(run, kinds,
     for stage in ("extractor", "detector"):
         assert weights(tmp_path / "run" / stage) == weights(run / stage)
     assert labels(tmp_path / "run", "refined") == labels(run, "refined")
+
+
+@on_a_cpu
+def test_two_processes_give_the_losses_labels_and_scores_of_one(run, kinds, tmp_path):
+    with pair(*TINY, *data_flags(kinds), "--test", kinds / "rgbd", "--workdir", tmp_path) as both:
+        assert [process.wait() for process in both] == [0, 0]
+    assert_same_losses(tmp_path / "extractor", run / "extractor")
+    assert_same_losses(tmp_path / "detector", run / "detector")
+    for which in ("first", "refined"):
+        found, expected = (
+            [images.read_map(x / "labels" / which / y) for y in labels(run, which)] for x in (tmp_path, run)
+        )
+        assert np.abs(np.subtract(found, expected, dtype=float)).mean() < 1
+    for found, expected in zip(rows(tmp_path), rows(run), strict=True):
+        assert found["images"] == expected["images"]
+        assert found["mae"] == pytest.approx(expected["mae"], abs=1e-3)
+
+
+def test_labels_that_would_not_fit_in_memory_are_refused_before_any_work(kinds, tmp_path, refusal, monkeypatch):
+    monkeypatch.setattr("cisod_jax.hardware.memory_bytes", lambda: 6 * 15 * 64 * 64)
+    assert "room for 15 of them" in refusal(*TINY, *data_flags(kinds), "--workdir", tmp_path)
+    assert not (tmp_path / "extractor").exists()
 
 
 def test_transfer_changes_no_parameter_outside_the_adapter(run, kinds, tmp_path, refusal):

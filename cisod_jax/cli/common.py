@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import logging
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -55,13 +56,15 @@ def add_precision(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--precision", choices=("auto", "float32", "bfloat16"), default="auto", help=text)
 
 
-def start_jax(precision: str) -> None:
-    """Tunes the process, and names the device so that a GPU left unused is noticed."""
+def start_jax(precision: str, join: Callable[[], None] = lambda: None) -> None:
+    """Tunes the process, and names the device so that a GPU left unused is noticed. `join` meets other processes."""
     import jax
 
     from cisod_jax import hardware
 
     hardware.keep_freed_memory()
     jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     logging.getLogger("absl").setLevel(logging.ERROR)  # TFDS and orbax warn of things that users cannot change.
+    join()
     print(f"Device: {hardware.describe_devices(precision)}", flush=True)

@@ -1,10 +1,12 @@
 """Train a detector. The same command again resumes it."""
 
 import argparse
+import contextlib
+import functools
 import importlib
 from pathlib import Path
 
-from cisod_jax.cli import common
+from cisod_jax.cli import cluster, common
 from cisod_jax.errors import InputError
 
 _METHODS = ("hpl", "usod", "finetune")
@@ -34,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--base", type=Path, metavar="DIR", help="the finished run or model that transfer or fine-tuning starts from"
     )
     common.add_backbone(parser)
+    cluster.add_arguments(parser)
     parser.add_argument("--override", action="append", default=[], help=argparse.SUPPRESS)
 
 
@@ -72,18 +75,20 @@ def run(options: argparse.Namespace) -> None:
     workdir = options.workdir or Path(
         "runs", "-".join(filter(None, [Path(file).stem, *variant.split(","), "demo" * demo]))
     )
-    common.start_jax(config.precision)
+    common.start_jax(config.precision, lambda: cluster.join(options.cluster, options.process))
 
+    from cisod_jax import processes
     from cisod_jax.data.scenes import write_scenes
     from cisod_jax.guards import exclusive
     from cisod_jax.methods.job import Job
 
     method = importlib.import_module(f"cisod_jax.methods.{config.method}")
     method.check_config(config)
-    with exclusive(workdir):
+    with contextlib.ExitStack() as stack:
+        processes.once(lambda: stack.enter_context(exclusive(workdir)))
         data, test = options.data, options.test
         if demo:
             data, test = ([str(workdir / f"scenes-{split}")] for split in _DEMO_SCENES)
             for seed, (folder, count) in enumerate(zip(data + test, _DEMO_SCENES.values(), strict=True)):
-                write_scenes(Path(folder), count, config.data.size, seed)
+                processes.once(functools.partial(write_scenes, Path(folder), count, config.data.size, seed))
         method.run(config, Job(data, test, workdir, common.sources(), options.teacher, options.base, options.backbone))

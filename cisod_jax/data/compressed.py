@@ -4,7 +4,6 @@ import dataclasses
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
@@ -35,9 +34,8 @@ class CompressedSet:
 
     def damage(self, photo: Photo, level: str) -> tuple[Photo, int]:
         """The photo after encoding and decoding, and the bits that it took."""
-        cache, (codec, setting) = self._caches[level], self._codecs[level]
-        bitstream = cache.get(photo) or cache.put(photo, codec.encode(photo, setting))
-        return codec.decode(bitstream), 8 * len(bitstream)
+        bitstream = self._bitstream(photo, level)
+        return self._codecs[level][0].decode(bitstream), 8 * len(bitstream)
 
     def read(self, index: int, levels: Sequence[str]) -> Sample:
         sample = self._clean.read(index, [CLEAN] if levels else [])
@@ -48,9 +46,17 @@ class CompressedSet:
                 photos[level], bits[level] = self.damage(photo, self.true_level(sample.name, level))
         return dataclasses.replace(sample, photos=photos, bits=bits)
 
-    def encoded(self) -> Self:
+    def encode(self, indices: range) -> None:
         """Encodes what is missing now, on all cores, so that training does not wait for it."""
-        samples = map_threaded(lambda index: self.read(index, self.levels), range(len(self.names)))
-        for _ in progress(samples, f"compressing {self.name}", len(self.names)):
+
+        def encode(index: int) -> None:
+            sample = self._clean.read(index, [CLEAN])
+            for level in self.levels[1:]:
+                self._bitstream(sample.photos[CLEAN], self.true_level(sample.name, level))
+
+        for _ in progress(map_threaded(encode, indices), f"compressing {self.name}", len(indices)):
             pass
-        return self
+
+    def _bitstream(self, photo: Photo, level: str) -> bytes:
+        cache, (codec, setting) = self._caches[level], self._codecs[level]
+        return cache.get(photo) or cache.put(photo, codec.encode(photo, setting))

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
+from cisod_jax import processes
 from cisod_jax.data.cache import PictureCache
 from cisod_jax.data.samples import DataSet
 from cisod_jax.files import map_threaded, progress
@@ -38,9 +39,12 @@ class FrozenCache:
         def missing(index: int) -> list[Photo]:
             return [photo for photo in data.read(index, levels).photos.values() if not self._cache.get(photo)]
 
-        photos = itertools.chain.from_iterable(progress(map_threaded(missing, range(count)), "features", count))
-        for _ in map_threaded(self._add, iter(lambda: list(itertools.islice(photos, _BATCH)), []), most=2):
-            pass
+        def fill(indices: range) -> None:
+            photos = itertools.chain.from_iterable(progress(map_threaded(missing, indices), "features", len(indices)))
+            for _ in map_threaded(self._add, iter(lambda: list(itertools.islice(photos, _BATCH)), []), most=2):
+                pass
+
+        processes.spread(fill, count)
 
     def _add(self, photos: list[Photo]) -> list[bytes]:
         records = np.empty(_BATCH, self._record)

@@ -1,15 +1,23 @@
 """Training batches through grain, and the images held out of them."""
 
 import hashlib
+import multiprocessing
+import os
+import signal
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import grain
+import jax
 import numpy as np
 
+from cisod_jax import processes
 from cisod_jax.data.frozen import FrozenCache
 from cisod_jax.data.samples import CLEAN, DataSet, Sample
 from cisod_jax.errors import InputError
+
+_MOST_WORKERS, _WORTH_WORKERS = 8, 20_000  # Processes; and the samples that repay the seconds which they take to start.
 
 
 class Subset:
@@ -62,7 +70,7 @@ def batches(
     frozen: FrozenCache | None = None,
     clean_share: float = 0.0,
 ) -> Iterator[dict[str, Any]]:
-    """Steps `start` to `stop`. A step's batch never depends on `start`.
+    """This process's share of steps `start` to `stop`. A step's batch never depends on `start` or on the processes.
 
     It has each level and any "mask" as uint8, all "flipped" alike, and each sample's "index". With `second`, it also
     has "second", which repeats the photo unless the sample "has_second". With `frozen`, it has each level's "frozen"
@@ -85,5 +93,27 @@ def batches(
 
     epochs = -(-stop * batch_size // len(data.names))
     samples = grain.MapDataset.range(len(data.names)).seed(seed).shuffle().repeat(epochs).random_map(read_and_flip)
-    steps = samples.batch(batch_size, drop_remainder=True)[start:stop]
-    yield from steps.to_iter_dataset(grain.ReadOptions(num_threads=8, prefetch_buffer_size=8))
+    own = processes.share(batch_size)
+
+    def read_step(step: int) -> dict[str, Any]:
+        return jax.tree.map(lambda *x: np.stack(x), *(samples[step * batch_size + place] for place in own))
+
+    steps = grain.MapDataset.range(stop)[start:].map(read_step)
+    if frozen or jax.default_backend() == "cpu" or len(steps) * len(own) < _WORTH_WORKERS:
+        yield from steps.to_iter_dataset(grain.ReadOptions(num_threads=4, prefetch_buffer_size=8))
+    else:  # Threads would hold the interpreter's lock for longer than an accelerator's step takes.
+        workers = grain.MultiprocessingOptions(min(_MOST_WORKERS, os.cpu_count() or 1), per_worker_buffer_size=2)
+        yield from steps.to_iter_dataset(grain.ReadOptions(0, 0)).mp_prefetch(workers, _follow_parent)
+
+
+def _follow_parent(*_: int) -> None:
+    """A worker outlasts the signals that its parent saves on, but never the parent."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

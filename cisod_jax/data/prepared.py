@@ -61,7 +61,8 @@ class PreparedSet:
         with FileLock(cache / f".{key}.lock"), contextlib.redirect_stdout(io.StringIO()):
             builder = CisodPairs(files, size, key, cache.absolute())
             builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
-        self._records = builder.as_data_source("samples")
+        # Unlike our builder, the plain one can be sent to worker processes.
+        self._records = tfds.builder_from_directory(builder.data_dir).as_data_source("samples")
 
     def read(self, index: int, levels: Sequence[str]) -> Sample:
         record = self._records[index]

@@ -1,6 +1,7 @@
 """The scores of one method on one data set."""
 
 import collections
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,8 @@ from cisod_jax.files import map_threaded, progress
 from cisod_jax.metrics.scores import MEASURES, Scores, Terms, Truth
 
 Row = dict[str, Any]
+_Tally = tuple[dict[str, Scores], dict[str, float]]
+Spread = Callable[[Callable[[range], _Tally], int], list[_Tally]]
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,8 @@ class Scored:
         return self.levels[level].per_image()
 
 
-def score(method: str, data: DataSet, maps: Maps, protocol: Protocol) -> Scored:
-    """Maps are resized to their masks."""
+def score(method: str, data: DataSet, maps: Maps, protocol: Protocol, spread: Spread | None = None) -> Scored:
+    """Maps are resized to their masks. `spread` shares the images out among processes."""
 
     def compare(prediction: Prediction) -> tuple[dict[str, Terms], dict[str, float]]:
         sample, by_level = prediction
@@ -52,14 +55,24 @@ def score(method: str, data: DataSet, maps: Maps, protocol: Protocol) -> Scored:
         terms = {level: truth.compare(as_grey(x, sample.mask), protocol.stretched) for level, x in by_level.items()}
         return terms, {level: bits / pixels / count for level, bits in sample.bits.items()}
 
+    def tally(indices: range) -> _Tally:
+        levels: dict[str, Scores] = collections.defaultdict(Scores)
+        rates: dict[str, float] = collections.defaultdict(float)
+        compared = map_threaded(compare, maps(indices))
+        for terms, shares in progress(compared, f"scoring {method} on {data.name}", len(indices)):
+            for level, term in terms.items():
+                levels[level].add(term)
+            for level, share in shares.items():
+                rates[level] += share
+        return levels, rates
+
     count = len(data.names)
-    levels: dict[str, Scores] = collections.defaultdict(Scores)
-    rates: dict[str, float] = collections.defaultdict(float)
-    for terms, shares in progress(map_threaded(compare, maps(range(count))), f"scoring {method} on {data.name}", count):
-        for level, term in terms.items():
-            levels[level].add(term)
-        for level, share in shares.items():
-            rates[level] += share
+    (levels, rates), *others = spread(tally, count) if spread else [tally(range(count))]
+    for more_levels, more_rates in others:
+        for level, scores in more_levels.items():
+            levels[level].extend(scores)
+        for level, rate in more_rates.items():
+            rates[level] += rate
     return Scored(method, data, maps, protocol, dict(levels), dict(rates))
 
 

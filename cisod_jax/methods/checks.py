@@ -24,7 +24,7 @@ IMAGE_SIZE: Rule = (
     "a multiple of 32, from 64 up",
 )
 _COMMON: Rules = [
-    ("batch_size every.log every.validate every.checkpoint", POSITIVE),
+    ("batch_size micro_batches every.log every.validate every.checkpoint", POSITIVE),
     ("seed", NOT_NEGATIVE),
     ("data.size", IMAGE_SIZE),
 ]
@@ -48,4 +48,4 @@ def check_rules(config: ConfigDict, rules: Rules) -> None:
             if not holds(value := functools.reduce(operator.getitem, path.split("."), config)):
                 problems.append(f"config.{path} must be {wanted}, not {value!r}")
     refuse_any("bad settings", problems)
-    hardware.check_batch_size(config.batch_size)
+    hardware.check_batch_size(config.batch_size, config.micro_batches)

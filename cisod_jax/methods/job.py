@@ -9,7 +9,7 @@ import flax.linen as nn
 import numpy as np
 from ml_collections import ConfigDict
 
-from cisod_jax import images
+from cisod_jax import images, processes
 from cisod_jax.data.prepared import PreparedSet
 from cisod_jax.data.samples import CLEAN, DataSet
 from cisod_jax.data.sources import Sources
@@ -18,7 +18,7 @@ from cisod_jax.evaluation.maps import detector_maps
 from cisod_jax.evaluation.picture import prediction_sheet
 from cisod_jax.evaluation.protocols import Protocol
 from cisod_jax.evaluation.results import Results
-from cisod_jax.evaluation.scoring import score
+from cisod_jax.evaluation.scoring import Scored, score
 from cisod_jax.guards import pin_settings
 from cisod_jax.inference.detector import Detector
 from cisod_jax.training.loop import Intervals, train
@@ -47,7 +47,7 @@ def validator(
 ) -> Callable[[Variables], tuple[dict[str, float], np.ndarray]] | None:
     def validate(variables: Variables) -> tuple[dict[str, float], np.ndarray]:
         detector = as_detector(module, variables, size)
-        by_level = score(name, data, detector_maps(detector, data, levels), Protocol()).levels if labelled else {}
+        by_level = _score(name, detector, data, levels, Protocol()).levels if labelled else {}
         scores = {f"{level}/{key}": value for level, found in by_level.items() for key, value in found.result().items()}
         return scores, prediction_sheet({name: detector}, data, levels)
 
@@ -56,7 +56,7 @@ def validator(
 
 def pick_settings(config: ConfigDict, sets: Sequence[PreparedSet], *keys: str) -> dict[str, Any]:
     """What every stage depends on, and `keys` besides."""
-    picked = {key: config.to_dict()[key] for key in ("seed", "batch_size", "precision", "data", *keys)}
+    picked = {key: config.to_dict()[key] for key in ("seed", "batch_size", "micro_batches", "precision", "data", *keys)}
     return picked | {"training_files": [each.digest for each in sets]}
 
 
@@ -74,12 +74,13 @@ def finish_stage(
     """
     folder = workdir / stage.name
     done = is_model(folder / "model")
-    pin_settings(folder, settings, has_work=done or any(path.name.isdigit() for path in folder.glob("checkpoints/*")))
+    has_work = done or any(path.name.isdigit() for path in folder.glob("checkpoints/*"))
+    processes.once(lambda: pin_settings(folder, settings, has_work=has_work))
     if done:
         print(f"{stage.name}: already trained")
         return Detector.load(folder / "model", config.precision)
     variables = train(stage, folder, Intervals(**config.every))
-    keep(variables)
+    processes.once(lambda: keep(variables))
     detector = as_detector(module, variables, config.data.size)
     detector.save(folder / "model")
     return detector
@@ -92,13 +93,17 @@ def finish_run(workdir: Path, detectors: dict[str, Detector], tests: Sequence[Da
     if not tests:
         return
     scored = [
-        score(name, data, detector_maps(detector, data, data.levels), protocol)
-        for data in tests
-        for name, detector in detectors.items()
+        _score(name, detector, data, data.levels, protocol) for data in tests for name, detector in detectors.items()
     ]
+    if not processes.is_first():
+        return
     results = Results(protocol, scored)
     results.write_json(workdir)
     print(f"{tables.terminal(results)}\nScores: {workdir / 'results.json'}")
     levels = [CLEAN, *protocol.levels[-1:]]
     images.write_png(workdir / "predictions.png", prediction_sheet(detectors, tests[0], levels))
     print(f"Picture: {workdir / 'predictions.png'}")
+
+
+def _score(name: str, detector: Detector, data: DataSet, levels: Sequence[str], protocol: Protocol) -> Scored:
+    return score(name, data, detector_maps(detector, data, levels), protocol, processes.spread)

@@ -9,6 +9,7 @@ import flax.linen as nn
 from jaxtyping import Array
 from ml_collections import ConfigDict
 
+from cisod_jax import processes
 from cisod_jax.data import codecs, pipeline
 from cisod_jax.data.compressed import RANDOM_QP, CompressedSet
 from cisod_jax.data.layouts import Wanted
@@ -56,7 +57,9 @@ def prepare(config: ConfigDict, job: Job, kinds: tuple[str, ...] = (RGB,)) -> tu
     tests = [FolderSet(name, pairs, size).checked() for name, pairs in test_pairs.items()]
     sets = [PreparedSet(name, pairs, size, cache) for name, pairs in training_pairs.items()]
     damage = (*levels, *config.data.other_levels)
-    compressed = [CompressedSet(each, damage, cache, config.data.seed).encoded() for each in sets]
+    compressed = [CompressedSet(each, damage, cache, config.data.seed) for each in sets]
+    for each in compressed:
+        processes.spread(each.encode, len(each.names))
     training, validation = pipeline.hold_out(compressed, config.data.validation_images)
     print(f"Images: {len(training.names)} for training, {len(validation.names)} held out for validation")
     return Data(training, validation, sets, cache), [CompressedSet(test, levels, cache) for test in tests]
@@ -93,6 +96,7 @@ def stage(
         loss=_loss(network, levels[-1]),
         optimizer=optimizers.WARMED[own.optimizer](steps, own.warmup, own.backbone_learning_rate, own.learning_rate),
         batches=batches,
+        micro_batches=config.micro_batches,
         validate=validator(name, network, size, data.validation, [CLEAN, RANDOM_QP]),
     )
 

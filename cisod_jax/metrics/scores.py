@@ -63,6 +63,10 @@ class Scores:
         self._scores.extend(terms[0][name] for name in PER_IMAGE)
         self._curves += terms[1]
 
+    def extend(self, other: "Scores") -> None:
+        self._scores.extend(other._scores)
+        self._curves += other._curves
+
     def per_image(self) -> np.ndarray:
         """(images, PER_IMAGE)."""
         return np.frombuffer(self._scores).reshape(-1, len(PER_IMAGE))

@@ -1,5 +1,6 @@
 """Checkpoints for resuming. They hold NumPy arrays, so a run resumes on any number of devices."""
 
+import functools
 import tempfile
 from pathlib import Path
 from typing import Self
@@ -8,6 +9,7 @@ import jax
 import numpy as np
 from orbax.checkpoint import v1 as ocp
 
+from cisod_jax import processes
 from cisod_jax.training.stage import State
 
 _KEPT = 2
@@ -37,11 +39,15 @@ class Checkpoints:
                 return step, jax.tree.unflatten(structure, [leaves[str(index)] for index in range(len(leaves))])
             except Exception:  # orbax reports damage as a bare Exception.
                 self._checkpointer.close()
-                aside = Path(tempfile.mkdtemp(prefix="damaged-", dir=self._folder.parent), str(step))
-                (self._folder / str(step)).rename(aside)
-                print(f"The checkpoint of step {step} is damaged, and is now {aside}")
+                processes.everywhere(lambda: None)  # None of them is still reading it.
+                processes.once(functools.partial(self._set_aside, step))
                 self._checkpointer = self._open()
         return 0, initial
+
+    def _set_aside(self, step: int) -> None:
+        aside = Path(tempfile.mkdtemp(prefix="damaged-", dir=self._folder.parent), str(step))
+        (self._folder / str(step)).rename(aside)
+        print(f"The checkpoint of step {step} is damaged, and is now {aside}")
 
     def _open(self) -> ocp.training.Checkpointer:
         return ocp.training.Checkpointer(

@@ -8,6 +8,7 @@ import numpy as np
 from tensorboardX import SummaryWriter
 from tqdm import tqdm
 
+from cisod_jax import processes
 from cisod_jax.files import write_whole
 from cisod_jax.training.stage import Stage
 
@@ -15,23 +16,35 @@ from cisod_jax.training.stage import Stage
 class Logs:
     """Forgets what was logged after step `start`, since those steps are about to run again."""
 
-    def __init__(self, folder: Path, stage: Stage, start: int, bar: tqdm) -> None:
-        self._path, self._stage, self._bar = folder / "metrics.jsonl", stage, bar
-        lines = self._path.read_bytes().splitlines(keepends=True) if self._path.exists() else []
-        write_whole(self._path, b"".join(x for x in lines if x.endswith(b"\n") and json.loads(x)["step"] <= start))
-        self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=start + 1 if start else None, flush_secs=10)
+    def __init__(self, folder: Path, stage: Stage, start: int) -> None:
+        self._path, self._stage, self._writes = folder / "metrics.jsonl", stage, processes.is_first()
+        print(f"{stage.name}: {f'resuming at step {start} of {stage.steps}' if start else f'{stage.steps} steps'}")
+        if self._writes:
+            lines = self._path.read_bytes().splitlines(keepends=True) if self._path.exists() else []
+            write_whole(self._path, b"".join(x for x in lines if x.endswith(b"\n") and json.loads(x)["step"] <= start))
+        self._board = SummaryWriter(
+            str(folder / "tensorboard"),
+            purge_step=start + 1 if start else None,
+            flush_secs=10,
+            write_to_disk=self._writes,
+        )
+        self._bar = tqdm(desc=stage.name, total=stage.steps, initial=start, unit="step", smoothing=0.05, disable=None)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._bar.close()
         self._board.close()
 
-    def training(self, step: int, metrics: dict[str, float], seconds_per_step: float) -> None:
-        self._write(step, metrics | {"seconds_per_step": seconds_per_step})
+    def advance(self) -> None:
+        self._bar.update()
+
+    def training(self, step: int, metrics: dict[str, float]) -> None:
+        self._write(step, metrics)
         self._bar.set_postfix(loss=f"{metrics['loss']:.3f}", refresh=False)
         if self._bar.disable:  # Output goes to a file, where a bar would be noise.
-            left = tqdm.format_interval(seconds_per_step * (self._stage.steps - step))
+            left = tqdm.format_interval(metrics["seconds_per_step"] * (self._stage.steps - step))
             print(f"{self._stage.name} {step}/{self._stage.steps}: loss {metrics['loss']:.3f}, {left} left", flush=True)
 
     def validation(self, step: int, scores: dict[str, float], picture: np.ndarray) -> None:
@@ -42,6 +55,8 @@ class Logs:
             tqdm.write(f"{self._stage.name} {step}/{self._stage.steps}: validation {shown}")
 
     def _write(self, step: int, values: dict[str, float]) -> None:
+        if not self._writes:
+            return
         with self._path.open("a") as file:
             file.write(json.dumps({"step": step, **values}) + "\n")
         for name, value in values.items():

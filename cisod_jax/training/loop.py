@@ -8,11 +8,11 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import jax
-from tqdm import tqdm
 
-from cisod_jax import hardware
+from cisod_jax import hardware, processes
 from cisod_jax.errors import InputError
 from cisod_jax.training.checkpoints import Checkpoints
 from cisod_jax.training.logs import Logs
@@ -30,49 +30,71 @@ class Intervals:
 
 def train(stage: Stage, folder: Path, every: Intervals) -> Variables:
     """Trains from the newest checkpoint in `folder`, if there is one, and returns the last step's variables."""
-    copied, split = hardware.shardings()
     step_function = compile_step(stage)
     with Checkpoints(folder / "checkpoints") as checkpoints:
         start, state = checkpoints.restore(initial_state(stage))
-        state, constants = jax.device_put((state, stage.constants), copied)
+        copied, split = hardware.shardings()
+        state, constants = jax.make_array_from_process_local_data(copied, (state, stage.constants))
         batches = stage.batches(start)  # It may first fill a cache.
-        print(f"{stage.name}: {f'resuming at step {start} of {stage.steps}' if start else f'{stage.steps} steps'}")
-        bar = tqdm(desc=stage.name, total=stage.steps, initial=start, unit="step", smoothing=0.05, disable=None)
-        with bar, Logs(folder, stage, start, bar) as logs, _deferred_interrupt() as interrupted:
-            window: list[Metrics] = []
-            began = time.perf_counter()
-            for step, batch in enumerate(batches, start + 1):
-                state, metrics = step_function(state, constants, jax.device_put(batch, split), step)
-                jax.block_until_ready(
-                    window[-1:]
-                )  # One step stays queued: the device never idles, and the bar is true.
-                window.append(metrics)
-                bar.update()
+        with Logs(folder, stage, start) as logs, _deferred_interrupt() as interrupted:
+            window = _Window()
+            for step, batch in enumerate(window.timed(batches), start + 1):
+                batch = jax.make_array_from_process_local_data(split, batch)
+                state, metrics = step_function(state, constants, batch, step)
+                window.add(metrics)
+                logs.advance()
 
-                stopping, last = interrupted.is_set(), step == stage.steps
+                last, logging = step == stage.steps, step % every.log == 0
+                # Processes must stop at the same step, and they ask each other only now and then.
+                may_stop = logging or last or jax.process_count() == 1
+                stopping = may_stop and any(processes.everywhere(interrupted.is_set))
                 saving = step % every.checkpoint == 0 or last or stopping
                 validating = step % every.validate == 0 or last
-                if step % every.log == 0 or saving or validating:
-                    means = _finite_means(window, stage.name, step)
-                    logs.training(step, means, (time.perf_counter() - began) / len(window))
+                if logging or saving or validating:
+                    means = window.means()
+                    if not math.isfinite(means["loss"]):
+                        raise InputError(
+                            f"the {stage.name}'s loss is not finite by step {step}; "
+                            "try a lower learning rate in a new --workdir"
+                        )
+                    logs.training(step, means)
                     if validating and stage.validate:
                         logs.validation(step, *stage.validate(jax.device_get(state.variables)))
                     if saving:
                         checkpoints.save(step, state)
-                    window, began = [], time.perf_counter()
+                    window.clear()
                 if stopping:
                     raise KeyboardInterrupt(f"{stage.name} is saved at step {step}; the same command resumes it")
     return jax.device_get(state.variables)
 
 
-def _finite_means(window: list[Metrics], stage: str, step: int) -> dict[str, float]:
-    values = jax.device_get(window)
-    means = {name: sum(float(metrics[name]) for metrics in values) / len(values) for name in values[0]}
-    if not math.isfinite(means["loss"]):
-        raise InputError(
-            f"the {stage}'s loss is not finite by step {step}; try a lower learning rate in a new --workdir"
-        )
-    return means
+class _Window:
+    """The steps since the last log line. Their metrics stay on the device until the next one."""
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self._metrics: list[Metrics] = []
+        self._began, self._waited = time.perf_counter(), 0.0
+
+    def timed(self, batches: Iterator[Any]) -> Iterator[Any]:
+        """A wait for a batch counts if the device has run out of work by its end."""
+        asked = time.perf_counter()
+        for batch in batches:
+            if not self._metrics or self._metrics[-1]["loss"].is_ready():
+                self._waited += time.perf_counter() - asked
+            yield batch
+            asked = time.perf_counter()
+
+    def add(self, metrics: Metrics) -> None:
+        jax.block_until_ready(self._metrics[-1:])  # One step stays queued: the device never idles, and the bar is true.
+        self._metrics.append(metrics)
+
+    def means(self) -> dict[str, float]:
+        values, seconds = jax.device_get(self._metrics), time.perf_counter() - self._began
+        means = {name: sum(float(metrics[name]) for metrics in values) / len(values) for name in values[0]}
+        return means | {"seconds_per_step": seconds / len(values), "data_wait": self._waited / seconds}
 
 
 @contextlib.contextmanager

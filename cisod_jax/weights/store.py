@@ -12,6 +12,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict
 from orbax.checkpoint import v1 as ocp
 
+from cisod_jax import processes
 from cisod_jax.errors import InputError, refuse_any
 from cisod_jax.files import write_json
 
@@ -24,18 +25,25 @@ def is_model(folder: Path) -> bool:
 
 
 def save_model(folder: Path, description: dict[str, Any], variables: Mapping[str, Any]) -> None:
-    """The folder appears under its name only when it is whole."""
-    if folder.exists() and not is_model(folder) and any(folder.iterdir()):
-        raise InputError(f"{folder} holds other files than a model, and will not be replaced")
+    """The folder appears under its name only when it is whole. Like orbax, it must be called by every process."""
     partial, replaced = (folder.absolute().with_name(f".{folder.name}.{state}") for state in ("partial", "replaced"))
-    for leftover in (partial, replaced):
-        shutil.rmtree(leftover, ignore_errors=True)
+
+    def clear() -> None:
+        if folder.exists() and not is_model(folder) and any(folder.iterdir()):
+            raise InputError(f"{folder} holds other files than a model, and will not be replaced")
+        for leftover in (partial, replaced):
+            shutil.rmtree(leftover, ignore_errors=True)
+
+    def finish() -> None:
+        write_json(partial / _DESCRIPTION, {"format_version": FORMAT_VERSION, **description})
+        if folder.exists():
+            folder.rename(replaced)
+        partial.rename(folder)
+        shutil.rmtree(replaced, ignore_errors=True)
+
+    processes.once(clear)
     ocp.save_checkpointables(partial, {"variables": jax.tree.map(np.asarray, dict(variables))})
-    write_json(partial / _DESCRIPTION, {"format_version": FORMAT_VERSION, **description})
-    if folder.exists():
-        folder.rename(replaced)
-    partial.rename(folder)
-    shutil.rmtree(replaced, ignore_errors=True)
+    processes.once(finish)
 
 
 def load_model(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -5,6 +5,7 @@ from collections import Counter
 
 from ml_collections import ConfigDict
 
+from cisod_jax import processes
 from cisod_jax.data.layouts import Pair, Wanted
 from cisod_jax.data.pipeline import concatenate
 from cisod_jax.data.prepared import PreparedSet
@@ -13,7 +14,7 @@ from cisod_jax.evaluation.protocols import Protocol
 from cisod_jax.guards import pin_settings
 from cisod_jax.methods import networks
 from cisod_jax.methods.job import Job, as_detector, finish_run, finish_stage, pick_settings
-from cisod_jax.methods.usod.checks import check_config, check_job, load_base
+from cisod_jax.methods.usod.checks import check_config, check_job, check_table, load_base
 from cisod_jax.methods.usod.labels import make_labels, write_labels
 from cisod_jax.methods.usod.stages import (
     build_detector,
@@ -35,6 +36,7 @@ def run(config: ConfigDict, job: Job) -> None:
     check_job(config, job)
     base, size = load_base(job.base, config), config.data.size
     found, kinds, tests = _find(config, job)
+    check_table(sum(map(len, found.values())), size)
     # The detector would otherwise meet a bad weight file only after the extractor has trained.
     second_network = build_detector(config, kinds)
     pretrained = networks.pretrained_variables(second_network, detector_weights(config))
@@ -52,7 +54,7 @@ def run(config: ConfigDict, job: Job) -> None:
     )
 
     settings = pick_settings(config, sets, "labels") | {"extractor_weights": digest(extractor.variables)}
-    pin_settings(labels, settings, has_work=(labels / "first").exists())
+    processes.once(lambda: pin_settings(labels, settings, has_work=(labels / "first").exists()))
     table = make_labels(extractor, data, config.labels, labels, frozen)
     print(f"Labels: {labels}")
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ml_collections import ConfigDict
 
+from cisod_jax import hardware
 from cisod_jax.errors import InputError
 from cisod_jax.inference.detector import Detector
 from cisod_jax.methods.checks import (
@@ -26,6 +27,7 @@ from cisod_jax.models.dinov2 import WIDTHS
 from cisod_jax.models.resnet import BLOCKS
 from cisod_jax.training.optimizers import WARMED
 
+_TABLE_COPIES = 6  # Training, saving and resuming hold several copies of the label table, beside the network.
 _RULES: Rules = [
     ("data.frame_step extractor.epochs detector.epochs detector.width", POSITIVE),
     ("labels.crf.smoothness_sigma extractor.first_gain extractor.gain", POSITIVE),
@@ -73,6 +75,15 @@ def check_job(config: ConfigDict, job: Job) -> None:
     for folder in job.data:
         if job.workdir.resolve().is_relative_to(Path(folder).expanduser().resolve()):
             raise InputError(f"the run's labels would be taken for photos; choose a --workdir outside {folder}")
+
+
+def check_table(count: int, size: int) -> None:
+    """The pseudo-labels take a byte a pixel, in the host's memory and on every device."""
+    if count > (most := hardware.memory_bytes() // _TABLE_COPIES // size**2):
+        raise InputError(
+            f"the labels of {count} images at {size} px would take {count * size**2 / 1e9:.1f} GB, and there is "
+            f"room for {most} of them; use fewer images, a lower --config.data.size, or --config.data.frame_step"
+        )
 
 
 def load_base(path: Path | None, config: ConfigDict) -> Detector | None:

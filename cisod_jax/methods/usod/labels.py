@@ -1,15 +1,16 @@
 """Pseudo-labels: made from the extractor's maps, and kept as PNG files that users can open and score."""
 
+import shutil
 from pathlib import Path
 
 import cv2
 import numpy as np
 from ml_collections import ConfigDict
 
-from cisod_jax import images
+from cisod_jax import images, processes
 from cisod_jax.data.frozen import FrozenCache
 from cisod_jax.data.samples import CLEAN, DataSet
-from cisod_jax.files import build_once, fork, map_threaded, progress
+from cisod_jax.files import fork, map_threaded, progress
 from cisod_jax.inference.detector import Detector
 from cisod_jax.ops.crf import dense_crf
 
@@ -24,18 +25,22 @@ def make_labels(
     extractor: Detector, data: DataSet, config: ConfigDict, folder: Path, frozen: FrozenCache | None
 ) -> np.ndarray:
     """The table of first labels. They are made unless folder/first exists, which it does only once it is whole."""
+    first, partial = folder / "first", folder / ".first.partial"
 
-    def write_all(first: Path) -> None:
-        def write(name: str, probabilities: np.ndarray, photo: images.Photo) -> None:
-            for place, pixels in zip((folder / "otsu", first), label(probabilities, photo, config), strict=True):
-                images.write_png(place / f"{name}.png", pixels)
+    def write(index: int, probabilities: np.ndarray, photo: images.Photo) -> None:
+        for place, pixels in zip((folder / "otsu", partial), label(probabilities, photo, config), strict=True):
+            images.write_png(place / f"{data.names[index]}.png", pixels)
 
-        ahead, behind = fork(data.read(index, [CLEAN]).photos[CLEAN] for index in range(len(data.names)))
+    def write_all(indices: range) -> None:
+        ahead, behind = fork(map_threaded(lambda index: data.read(index, [CLEAN]).photos[CLEAN], indices))
         maps = extractor.run(ahead, frozen=frozen.read if frozen else None)
-        for _ in progress(map_threaded(write, data.names, maps, behind), "labelling", len(data.names)):
+        for _ in progress(map_threaded(write, indices, maps, behind), "labelling", len(indices)):
             pass
 
-    first = build_once(folder / "first", write_all)
+    if not processes.once(first.exists):
+        processes.once(lambda: shutil.rmtree(partial, ignore_errors=True))
+        processes.spread(write_all, len(data.names))
+        processes.once(lambda: partial.rename(first))
     size = extractor.input_size
     table = np.empty((len(data.names), size, size), np.uint8)
     for index, mask in enumerate(map_threaded(images.read_mask, (first / f"{name}.png" for name in data.names))):

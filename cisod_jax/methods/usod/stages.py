@@ -92,7 +92,7 @@ def _stage(
 
     def complete(batch: dict[str, Any], step: int) -> dict[str, Any]:
         view = {"view": View(int(np.random.default_rng([seed, step]).choice(own.views)))} if own.views else {}
-        return batch | view | {"progress": np.full(config.batch_size, step / steps, np.float32)}
+        return batch | view | {"progress": np.full(len(batch["index"]), step / steps, np.float32)}
 
     def batches(start: int) -> Iterator[dict[str, Any]]:
         if frozen:
@@ -107,6 +107,7 @@ def _stage(
         seed=seed,
         optimizer=_optimizer(own, steps),
         batches=batches,
+        micro_batches=config.micro_batches,
         validate=validator(name, network, config.data.size, data, [CLEAN], labelled=False),
     )
 

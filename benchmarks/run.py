@@ -1,0 +1,41 @@
+"""One table of our times beside our peers', each pair taken in turns. A ratio above 1 means that we are faster.
+
+python benchmarks/run.py [PART ...] [--data DUTS-TE] [--u2net u2net.onnx]
+"""
+
+import argparse
+import importlib
+import tempfile
+from pathlib import Path
+
+from timing import HEADER
+
+PARTS = ("steps", "data", "labels", "predict", "measures", "compress", "scaling")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    add = parser.add_argument
+    add("parts", nargs="*", default=PARTS, metavar="PART", help=f"of {', '.join(PARTS)} (default: all)")
+    add("--data", type=Path, help="at least 500 images and their masks (default: generated scenes)")
+    add("--u2net", type=Path, help="the ONNX file of rembg's default model; without it, prediction has no peer")
+    add("--rounds", type=int, default=3)
+    add("--stages", nargs="+", help="of steps: teacher, student, extractor, adapter, detector, inference")
+    add("--batch-size", type=int, default=12, help="of steps")
+    add("--precision", default="auto", help="of our steps")
+    options = parser.parse_args()
+    print(HEADER)
+    with tempfile.TemporaryDirectory() as scratch:
+        if not options.data and set(options.parts) != {"steps"}:
+            from cisod_jax.data.scenes import write_scenes
+
+            options.data = Path(scratch, "scenes")
+            write_scenes(options.data, 500, 352, seed=0)
+        for part in options.parts:
+            options.scratch = Path(tempfile.mkdtemp(dir=scratch))
+            for row in importlib.import_module(part).rows(options):
+                print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,183 @@
+"""The step of each stage of the papers' recipes, and ResNet-50 inference, against PyTorch. All at 256 px.
+
+Ours is the whole step: the batch's transfer, every layer, the losses and the optimiser. PyTorch does only the passes of
+the transformers library's bare ResNet-50 that the step contains, with no decoder, loss or optimiser.
+"""
+
+import contextlib
+import functools
+import math
+import os
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+from timing import Contender, Row, in_turns, seconds
+
+SIZE, IMAGES = 256, 1000
+ON_GPU = bool(shutil.which("nvidia-smi"))
+REPEATS = 50 if ON_GPU else 1  # Steps in a turn.
+# The passes of a ResNet-50 in each step: forward and backward, and forward alone.
+PASSES = {
+    "teacher": (1, 0),
+    "student": (1, 1),
+    "extractor": (0, 2),
+    "adapter": (0, 2),
+    "detector": (4, 0),
+    "inference": (0, 1),
+}
+PEERS = {"PyTorch, defaults": (False, False), "PyTorch, tuned": (True, False), "PyTorch, compiled": (True, True)}
+
+
+def pytorch(batch_size, tuned, compiled):
+    """Tuned is channels-last and bfloat16, with cuDNN's search and our allocator settings. Compiled is tuned too."""
+    if tuned:
+        from cisod_jax import hardware
+
+        hardware.keep_freed_memory()
+    import torch
+    import transformers
+
+    torch.backends.cudnn.benchmark = tuned
+    device, layout = "cuda" if ON_GPU else "cpu", torch.channels_last if tuned else torch.contiguous_format
+    models = [transformers.ResNetModel(transformers.ResNetConfig()).to(device, memory_format=layout) for _ in range(2)]
+    trained, frozen = map(torch.compile if compiled else lambda x: x, (models[0].train(), models[1].eval()))
+    images = torch.randn(batch_size, 3, SIZE, SIZE).to(device, memory_format=layout)
+
+    def run(backward_passes, forward_passes, repeats=REPEATS):
+        for _ in range(repeats * backward_passes):
+            trained.zero_grad()
+            with torch.autocast(device, torch.bfloat16, enabled=tuned):
+                loss = trained(images).last_hidden_state.mean()
+            loss.backward()
+        with torch.no_grad(), torch.autocast(device, torch.bfloat16, enabled=tuned):
+            for _ in range(repeats * forward_passes):
+                frozen(images)
+        if ON_GPU:
+            torch.cuda.synchronize()
+
+    run(1, 1, 2)
+    return run
+
+
+def _stage(name, batch_size, precision):
+    from cisod_jax.cli.config import load_config
+    from cisod_jax.inference.detector import Detector
+    from cisod_jax.methods import networks
+    from cisod_jax.methods.hpl import stages as hpl
+    from cisod_jax.methods.supervised import Data
+    from cisod_jax.methods.usod import stages as usod
+
+    overrides = [f"batch_size={batch_size}", f"precision={precision}", "weights=", f"data.size={SIZE}"]
+    data = SimpleNamespace(names=[""] * IMAGES)
+    if name in ("teacher", "student"):
+        config, both = load_config("hpl", overrides, demo=False), Data(data, data, [], None)
+        if name == "teacher":
+            return hpl.teacher_stage(config, both)
+        network = hpl.build_network(config, "teacher")
+        return hpl.student_stage(config, both, Detector(network, networks.fresh_variables(network, 0, {}), SIZE))
+    config, base = load_config("usod", overrides, demo=False), None
+    if name == "detector":
+        table = np.zeros((IMAGES, SIZE, SIZE), np.uint8)
+        return usod.detector_stage(config, usod.build_detector(config, ["rgb"]), data, table)
+    if name == "adapter":
+        network = usod.build_extractor(config, None)
+        base = Detector(network, networks.fresh_variables(network, 0, {}), SIZE)
+    return usod.extractor_stage(config, usod.build_extractor(config, base), data, base)
+
+
+def ours(name, batch_size, precision):
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # The contenders share a GPU.
+    import jax
+
+    from cisod_jax import hardware
+    from cisod_jax.cli.common import start_jax
+    from cisod_jax.inference.detector import Detector, _probabilities
+    from cisod_jax.methods.networks import fresh_variables
+    from cisod_jax.methods.usod.objectives import View
+    from cisod_jax.models.hpl_network import HplNetwork
+    from cisod_jax.training.stage import compile_step, initial_state
+
+    with contextlib.redirect_stdout(None):
+        start_jax(precision)
+    dtype, (copied, split) = hardware.operand_dtype(precision), hardware.shardings()
+    clean, other = np.random.default_rng(0).integers(0, 256, (2, batch_size, SIZE, SIZE, 3), np.uint8)
+    if name == "inference":
+        network = HplNetwork(dtype=dtype)
+        detector = Detector(network, fresh_variables(network, 0, {}), SIZE)
+        traced = _probabilities.trace(network, detector.variables, clean)
+
+        def run(repeats=REPEATS):
+            list(detector.run([*clean] * repeats, batch_size))
+
+    else:
+        stage, no = _stage(name, batch_size, precision), np.zeros(batch_size, bool)
+        batch = {"clean": clean, "index": np.arange(batch_size, dtype=np.int32), "flipped": no}
+        if name in ("teacher", "student"):
+            batch |= {"mask": other[..., 0].copy()} | ({"qp_random": other} if name == "student" else {})
+        else:
+            batch |= {"second": other, "has_second": no, "view": View(SIZE), "progress": no + np.float32(0.5)}
+        step = compile_step(stage)
+        state, constants = jax.device_put((initial_state(stage), stage.constants), copied)
+        traced = step.trace(state, constants, jax.device_put(batch, split), 1)
+
+        def run(repeats=REPEATS):
+            nonlocal state
+            for number in range(repeats):
+                state, _ = step(state, constants, jax.device_put(batch, split), number)
+            jax.block_until_ready(state)
+
+    run(2)
+    run.operations, run.rate = _operations(traced.jaxpr.jaxpr), functools.partial(_product_rate, dtype)
+    return run
+
+
+def _operations(jaxpr):
+    """Of the products and convolutions that the results depend on."""
+    from jax.extend.core import jaxprs_in_params
+    from jax.interpreters.partial_eval import dce_jaxpr
+
+    total = 0
+    for equation in dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars))[0].eqns:
+        kind, facts = equation.primitive.name, equation.params
+        if kind in ("dot_general", "conv_general_dilated"):
+            kernel, outputs = equation.invars[1].aval, equation.outvars[0].aval.size
+            if kind == "dot_general":
+                total += 2 * outputs * math.prod(kernel.shape[axis] for axis in facts["dimension_numbers"][0][1])
+            else:
+                terms = kernel.size / kernel.shape[facts["dimension_numbers"].rhs_spec[0]]
+                total += 2 * outputs * terms / math.prod(facts["lhs_dilation"])
+        total += (facts["length"] if kind == "scan" else 1) * sum(map(_operations, jaxprs_in_params(facts)))
+    return total
+
+
+def _product_rate(dtype):
+    import jax
+
+    from cisod_jax.ops.matmul import matmul
+
+    side, product = 8192 if ON_GPU else 2048, jax.jit(matmul)
+    x = jax.device_put(np.random.default_rng(0).random((side, side), np.float32).astype(dtype))
+    return 2 * side**3 / min(seconds(lambda: product(x, x).block_until_ready()) for _ in range(10))
+
+
+def rows(options):
+    names = options.stages or list(PASSES)
+    with contextlib.ExitStack() as stack:
+        peers = {name: stack.enter_context(Contender(pytorch, options.batch_size, *how)) for name, how in PEERS.items()}
+        contenders = (Contender(ours, name, options.batch_size, options.precision) for name in names)
+        contenders = list(contenders) if ON_GPU else contenders  # All at once would not fit in a small host's memory.
+        for contender in (*peers.values(), *(contenders if ON_GPU else ())):
+            contender.built.result()
+        for name, contender in zip(names, contenders, strict=True):
+            with contender:
+                facts = contender.built.result()
+                turns = (functools.partial(peer.turn, *PASSES[name]) for peer in peers.values())
+                usages = in_turns(options.rounds, contender.turn, *turns)
+                mine, *theirs = (usage._replace(seconds=usage.seconds / REPEATS) for usage in usages)
+                achieved, rate = facts["operations"] / mine.seconds, contender.submit(facts["rate"]).result()
+            remark = f"{achieved / 1e9:,.0f} GFLOP/s, {achieved / rate:.0%} of {rate / 1e9:,.0f}"
+            work = f"{name.capitalize()}, batch {options.batch_size}"
+            for peer, usage in zip(peers, theirs, strict=True):
+                yield Row(work, mine, peer, usage, remark)
+                remark = ""
