@@ -31,6 +31,12 @@ def whole_file(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def remove_partial_files(folder: Path) -> None:
+    """Those that a killed process left. No other process may be writing there."""
+    for partial in folder.rglob(f".{'[0-9a-f]' * 16}.partial"):
+        partial.unlink()
+
+
 def write_whole(path: Path, content: bytes) -> None:
     with whole_file(path) as partial:
         partial.write_bytes(content)
@@ -46,9 +52,12 @@ def build_once(folder: Path, build: Callable[[Path], None]) -> Path:
     partial = folder.with_name(f".{folder.name}.partial")
     with FileLock(folder.with_name(f".{folder.name}.lock")):
         if not folder.exists():
-            shutil.rmtree(partial, ignore_errors=True)
-            build(partial)
-            partial.rename(folder)
+            shutil.rmtree(partial, ignore_errors=True)  # Left by a killed process.
+            try:
+                build(partial)
+                partial.rename(folder)
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
     return folder
 
 

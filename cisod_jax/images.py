@@ -112,6 +112,11 @@ def write_image(path: Path, image: Image.Image) -> None:
         raise InputError(f"{path} cannot be written: {error}") from None
 
 
+def check_header(path: Path) -> None:
+    """Refuses what is no picture, or too large a one, without decoding it."""
+    _open(path, decode=False)
+
+
 def check_pixels(source: object, width: int, height: int) -> None:
     if width * height > MOST_PIXELS:
         raise InputError(f"{source} is {width} x {height}, past the limit of {MOST_PIXELS // 10**6} million pixels")
@@ -129,7 +134,7 @@ def _encode(image: Image.Image, suffix: str) -> bytes:
     return buffer.getvalue()
 
 
-def _open(source: Source) -> Image.Image:
+def _open(source: Source, decode: bool = True) -> Image.Image:
     if isinstance(source, Image.Image):
         return ImageOps.exif_transpose(source)
     if not isinstance(source, str | os.PathLike):
@@ -140,8 +145,9 @@ def _open(source: Source) -> Image.Image:
                 raise InputError(f"{source} is an empty file")
             image = Image.open(file, formats=_FORMATS)
             check_pixels(source, *image.size)
-            image.load()
-            ImageOps.exif_transpose(image, in_place=True)
+            if decode:
+                image.load()
+                ImageOps.exif_transpose(image, in_place=True)
         return image
     except Image.UnidentifiedImageError:
         raise InputError(f"{source} is not a picture that can be read") from None

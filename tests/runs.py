@@ -32,6 +32,23 @@ def start(*arguments, **environment):
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment)
 
 
+def on_a_full_disk(kilobytes, *arguments, **environment):
+    """What a command says when no file may grow past this size."""
+    command = [
+        "bash",
+        "-c",
+        f'ulimit -f {kilobytes}; exec "$@"',
+        "-",
+        sys.executable,
+        REPOSITORY / "main.py",
+        *arguments,
+    ]
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+    assert result.returncode == 1
+    assert "Traceback" not in result.stderr
+    return result.stderr
+
+
 @contextlib.contextmanager
 def pair(*arguments, slurm=False):
     """Two processes of one run, which meet on loopback."""

@@ -81,6 +81,21 @@ def test_prepared_data_is_reused_until_a_file_changes(tmp_path, monkeypatch):
     np.testing.assert_array_equal(prepare().read(1, []).mask, 255 - sample.mask)
 
 
+@pytest.mark.parametrize("pattern", ["*.array_record*", "dataset_info.json", "features.json"])
+@pytest.mark.parametrize("how", ["cut short", "overwritten"])
+def test_damaged_prepared_data_is_named_and_then_made_anew(pattern, how, scenes, tmp_path):
+    def read_all():
+        prepared = PreparedSet("set", find_pairs(scenes, "test")[:3], 64, tmp_path)
+        return [prepared.read(index, ["clean"]).photos["clean"] for index in range(3)]
+
+    expected, (path,) = read_all(), tmp_path.rglob(pattern)
+    content = path.read_bytes()
+    path.write_bytes(content[:100] if how == "cut short" else content[:200] + bytes(50) + content[250:])
+    with pytest.raises(InputError, match="was damaged"):
+        read_all()
+    np.testing.assert_array_equal(read_all(), expected)
+
+
 def test_a_picture_is_encoded_once_unless_its_entry_is_damaged(scenes, tmp_path, encodings):
     data = CompressedSet(FolderSet("set", find_pairs(scenes, "test")[:3], 64), ["qp32", "jpeg_q20"], tmp_path)
     data.encode(range(3))
@@ -134,7 +149,7 @@ def test_validation_images_are_never_trained_on(scenes):
     assert sorted(training.names + validation.names) == [f"scenes/{name}" for name in data.names]
 
 
-def test_duts_is_downloaded_once(scenes, tmp_path, monkeypatch):
+def test_duts_is_downloaded_once_and_never_taken_when_cut_short(scenes, tmp_path, monkeypatch):
     for role, name in (("images", "DUTS-TR-Image"), ("masks", "DUTS-TR-Mask")):
         shutil.copytree(scenes / role, tmp_path / "DUTS-TR" / name)
     shutil.make_archive(tmp_path / "DUTS-TR", "zip", tmp_path, "DUTS-TR")
@@ -146,6 +161,11 @@ def test_duts_is_downloaded_once(scenes, tmp_path, monkeypatch):
             with monkeypatch.context() as patch, pytest.raises(InputError, match="would unpack to"):
                 patch.setattr("cisod_jax.data.sources._MOST_UNPACKED", 1000)
                 sources.find(["duts"], "train")
+            whole = (tmp_path / "DUTS-TR.zip").read_bytes()
+            (tmp_path / "DUTS-TR.zip").write_bytes(whole[: len(whole) // 2])
+            with pytest.raises(InputError, match="cannot download and unpack"):
+                sources.find(["duts"], "train")
+            (tmp_path / "DUTS-TR.zip").write_bytes(whole)
             first = sources.find(["duts"], "train")
             with pytest.raises(InputError, match=r"cannot download .*DUTS-TE\.zip"):
                 sources.find(["duts"], "test")

@@ -7,7 +7,7 @@ import signal
 import numpy as np
 import pytest
 from conftest import TINY_HPL, cisod, rows
-from runs import assert_same_losses, logged, on_a_cpu, pair, start, weights
+from runs import assert_same_losses, logged, on_a_cpu, on_a_full_disk, pair, start, weights
 
 from cisod_jax import images
 from cisod_jax.guards import exclusive
@@ -32,16 +32,18 @@ def test_a_run_leaves_models_logs_scores_and_a_picture(hpl_run):
 
 
 @on_a_cpu
-def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(hpl_run, scenes, tmp_path):
+def test_after_a_full_disk_and_kills_a_run_ends_with_the_weights_of_an_unbroken_one(hpl_run, scenes, tmp_path):
     arguments = [*TINY_HPL, "--data", scenes, "--workdir", tmp_path]
+    assert "File too large" in on_a_full_disk(50, *arguments, CISOD_CACHE=str(tmp_path / "cache"))  # In preparation.
+    assert "File too large" in on_a_full_disk(500, *arguments)  # At the first checkpoint.
     output = ""
-    for line_to_stop_at, how in (("teacher 8/", signal.SIGKILL), ("student 7/", signal.SIGTERM), ("Model:", 0)):
+    for line_to_stop_at, how in (("teacher 8/", signal.SIGKILL), ("student 7/", signal.SIGINT), ("Model:", 0)):
         with start(*arguments) as process:
             for line in process.stdout:
                 output += line
                 if line.startswith(line_to_stop_at):
                     process.send_signal(how)
-        assert process.returncode == {signal.SIGKILL: -9, signal.SIGTERM: 130, 0: 0}[how]
+        assert process.returncode == {signal.SIGKILL: -9, signal.SIGINT: 130, 0: 0}[how]
     assert "teacher: resuming" in output
     assert "student: resuming" in output
     for stage in ("teacher", "student"):

@@ -8,35 +8,64 @@ from cisod_jax import InputError, images
 from cisod_jax.data.scenes import draw_scene
 
 PHOTO, MASK = (x[:48] for x in draw_scene(np.random.default_rng(3), 64))
-WHITE = MASK * np.uint8(255)
 
 
-def paletted(colours):
-    image = Image.fromarray(MASK.astype(np.uint8)).convert("P")
-    image.putpalette(colours)
-    return image
+def ways_of_saving(mask, photo):
+    white, paletted = mask * np.uint8(255), Image.fromarray(mask.astype(np.uint8)).convert("P")
+    paletted.putpalette([0, 0, 0, 128, 0, 0])
+    return {
+        "plain": Image.fromarray(white),
+        "one-bit": Image.fromarray(mask),
+        "zero-one": Image.fromarray(mask.astype(np.uint8)),
+        "zero-one in 16 bits": Image.fromarray(mask.astype(np.uint16)),
+        "numbered objects": Image.fromarray((mask * (1 + np.arange(mask.shape[1]) // 24)).astype(np.uint8)),
+        "off-white": Image.fromarray(np.where(mask, 251, 6).astype(np.uint8)),
+        "16-bit": Image.fromarray(mask * np.uint16(65535)),
+        "rgb": Image.fromarray(white).convert("RGB"),
+        "rgba": Image.fromarray(white).convert("RGBA"),
+        "dark red palette": paletted,
+        "black on transparent": Image.fromarray(np.dstack([0 * photo, white])),
+        "cut-out": Image.fromarray(np.dstack([photo, white])),
+    }
 
 
-MASKS = {
-    "plain": Image.fromarray(WHITE),
-    "one-bit": Image.fromarray(MASK),
-    "zero-one": Image.fromarray(MASK.astype(np.uint8)),
-    "zero-one in 16 bits": Image.fromarray(MASK.astype(np.uint16)),
-    "numbered objects": Image.fromarray((MASK * (1 + np.arange(64) // 24)).astype(np.uint8)),
-    "off-white": Image.fromarray(np.where(MASK, 251, 6).astype(np.uint8)),
-    "16-bit": Image.fromarray(MASK * np.uint16(65535)),
-    "rgb": Image.fromarray(WHITE).convert("RGB"),
-    "rgba": Image.fromarray(WHITE).convert("RGBA"),
-    "dark red palette": paletted([0, 0, 0, 128, 0, 0]),
-    "black on transparent": Image.fromarray(np.dstack([0 * PHOTO, WHITE])),
-    "cut-out": Image.fromarray(np.dstack([PHOTO, WHITE])),
-}
+@pytest.mark.parametrize("kind", ways_of_saving(MASK, PHOTO))
+def test_every_way_of_saving_a_random_mask_reads_the_same(kind, tmp_path):
+    for random in map(np.random.default_rng, range(30)):
+        shape = random.integers(2, 70, 2)
+        mask = random.random(shape) < random.choice([0, 0.01, 0.5, 0.99])
+        mask[0, 0], mask[-1, -1] = False, True
+        ways_of_saving(mask, random.integers(0, 256, (*shape, 3), np.uint8))[kind].save(tmp_path / "mask.png")
+        np.testing.assert_array_equal(images.read_mask(tmp_path / "mask.png"), mask)
 
 
-@pytest.mark.parametrize("kind", MASKS)
-def test_every_way_of_saving_a_mask_reads_the_same(kind, tmp_path):
-    MASKS[kind].save(tmp_path / "mask.png")
-    np.testing.assert_array_equal(images.read_mask(tmp_path / "mask.png"), MASK)
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "WEBP"])
+def test_random_photos_come_upright_from_every_orientation(format, tmp_path):
+    for orientation in range(1, 9):
+        random, exif = np.random.default_rng(orientation), Image.Exif()
+        photo, exif[0x0112] = random.integers(0, 256, (*random.integers(1, 40, 2), 3), np.uint8), orientation
+        # The EXIF standard: 2, 3, 6 and 7 store the photo's columns from the right, 3, 4, 7 and 8 its rows from below.
+        stored = photo[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+        stored = stored.swapaxes(0, 1) if orientation > 4 else stored
+        Image.fromarray(stored).save(tmp_path / "photo", format, exif=exif, lossless=True)
+        np.testing.assert_array_equal(images.read_photo(tmp_path / "photo"), photo)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "BMP", "GIF", "PPM", "TIFF", "AVIF", "HEIF"])
+def test_a_file_cut_anywhere_is_named_or_read_whole_and_no_damage_gives_a_traceback(format, tmp_path):
+    path, random = tmp_path / "photo", np.random.default_rng(0)
+    Image.fromarray(PHOTO).save(path, format)
+    whole, expected = path.read_bytes(), images.read_photo(path)
+    for place in (*random.integers(len(whole), size=30), *random.integers(200, size=60)):
+        for is_cut in (True, False):
+            path.write_bytes(whole[:place] + (b"" if is_cut else random.bytes(1) + whole[place + 1 :]))
+            try:
+                photo = images.read_photo(path)
+            except InputError as error:
+                assert str(path) in str(error)
+            else:
+                assert np.array_equal(photo, expected) if is_cut else photo.shape[2] == 3
 
 
 @pytest.mark.parametrize("ground", [0, 6])

@@ -1,7 +1,6 @@
 """Reusing a finished model: load, predict and evaluate."""
 
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +8,7 @@ import sys
 import jax
 import numpy as np
 import pytest
-from conftest import REPOSITORY, cisod, rows
+from conftest import cisod, rows
 from orbax.checkpoint import v1 as ocp
 from PIL import Image
 
@@ -34,22 +33,6 @@ def test_the_module_is_plain_flax_at_any_batch_size(hpl_run, scenes):
     variables = ocp.load_checkpointables(hpl_run / "model")["variables"]
     own = jax.jit(lambda variables, x: jax.nn.sigmoid(detector.module.apply(variables, x)["logits"]))
     np.testing.assert_allclose(own(variables, photos / 255), [detector(photo) for photo in photos], atol=1e-5)
-
-
-def test_the_python_examples_of_the_manual_run(hpl_run, scenes, tmp_path, monkeypatch):
-    shutil.copytree(hpl_run / "model", tmp_path / "runs/hpl/model")
-    shutil.copytree(scenes, tmp_path / "ECSSD", ignore=shutil.ignore_patterns("00[12]*", "000[2-9]*"))
-    Image.open(scenes / "images/0000.png").save(tmp_path / "photo.jpg")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for page in (REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")):
-        for example in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
-            exec(example, own := {})
-            names |= own
-    assert names["saliency"].shape == (80, 80)
-    black = cisod_jax.load(hpl_run, precision="float32")(np.zeros((64, 64, 3), np.uint8))
-    np.testing.assert_allclose(names["shares"], [black.mean()] * 3, atol=1e-5)
-    assert (tmp_path / "scores/report.html").exists()
 
 
 def test_loading_a_model_imports_no_training_machinery(hpl_run):

@@ -1,8 +1,10 @@
 """Finding and pairing files. Their contents do not matter here."""
 
 import os
+import unicodedata
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from cisod_jax import InputError
@@ -72,3 +74,25 @@ def test_refusals_name_the_cause(files, message, tmp_path):
 def test_names_of_data_sets_are_distinct_and_safe_as_folder_names():
     paths = ["/a", "/b/a", "/b/c/..", "/d/test", "/e/test"]
     assert names_of([Path(path) for path in paths]) == ["a", "b/a", "b", "d/test", "e/test"]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_names_pair_one_to_one_or_every_gap_is_named(seed, tmp_path):
+    random, pieces = np.random.default_rng(seed), ["a", "B", " ", ".", "1", "é", "写真", "ё", "[x]", "*", ".png", "'"]
+    stems = {"x" + "".join(random.choice(pieces, random.integers(4))) for _ in range(12)}
+    expected = []
+    for stem in sorted(stems):
+        name = random.choice(["", "sub/", "sub dir/deep/"]) + stem
+        image = f"images/{name}{random.choice(['.jpg', '.JPG', '.jpeg', '.PNG', '.webp'])}"
+        mask = f"masks/{unicodedata.normalize(random.choice(['NFC', 'NFD']), name)}{random.choice(['.png', '.PNG'])}"
+        touch(tmp_path, image, mask, f"images/._{stem}.jpg", f"masks/{name}.txt")
+        expected.append((image, mask))
+    assert sorted(found(tmp_path)) == sorted(expected)
+
+    gaps = [(expected[index], random.integers(2)) for index in random.choice(len(expected), 3, replace=False)]
+    for pair, side in gaps:
+        (tmp_path / pair[side]).unlink()
+    with pytest.raises(InputError) as error:
+        found(tmp_path)
+    named = {line.strip().rsplit(" has no ", 1)[0] for line in str(error.value).splitlines()[1:]}
+    assert named == {str(tmp_path / pair[1 - side]) for pair, side in gaps}

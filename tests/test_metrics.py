@@ -80,3 +80,15 @@ def test_an_object_in_the_last_row_or_column_scores_finitely(edge):
     assert perfect["s_measure"] == pytest.approx(1)
     assert np.isfinite(list(blank.values())).all()
     assert blank["s_measure"] < 0.9
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_scores_are_bounded_best_for_the_mask_itself_and_blind_to_transposing(seed):
+    grey, mask = random_case(seed)
+    scores, best = ours([(grey, mask)]), ours([(mask * np.uint8(255), mask)])
+    assert all(0 <= value <= 1.01 for value in scores.values())  # E divides by one pixel fewer than there are.
+    assert all(best[name] >= scores[name] - 1e-9 for name in ("s_measure", "max_f", "weighted_f", "max_e", "iou"))
+    assert best["mae"] == 0
+    transposed = ours([(grey.T.copy(), mask.T.copy())])
+    del scores["weighted_f"], transposed["weighted_f"]  # It breaks ties between equally near pixels by their order.
+    assert transposed == pytest.approx(scores, abs=1e-9)

@@ -1,6 +1,8 @@
 """The ready-made detector on files as people really save them, and every kind of output."""
 
 import struct
+import subprocess
+import sys
 import zlib
 
 import av
@@ -104,13 +106,17 @@ def test_pictures_of_many_sizes_compile_nothing_new(tmp_path):
     assert _probabilities._cache_size() == compiled
 
 
-def test_an_oversized_picture_is_refused_from_its_header(tmp_path, refusal):
+def test_an_oversized_picture_is_refused_from_its_header_before_jax_starts(tmp_path):
     save(tmp_path, "huge.png")
     content = bytearray((tmp_path / "in/huge.png").read_bytes())
     content[16:24] = struct.pack(">II", 40000, 30000)
     content[29:33] = zlib.crc32(content[12:29]).to_bytes(4)
     (tmp_path / "in/huge.png").write_bytes(content)
-    assert "40000 x 30000, past the limit" in refusal("predict", tmp_path / "in", "--out", tmp_path / "out")
+    command = [sys.executable, "-X", "importtime", "-m", "cisod_jax", "predict", "in", "--out", "out"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert "40000 x 30000, past the limit" in result.stderr
+    assert "jaxlib" not in result.stderr
 
 
 @pytest.fixture

@@ -1,6 +1,10 @@
 """The command line: the only place that reads flags or the environment. Commands import their work when they run."""
 
 import argparse
+import errno
+import io
+import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -9,6 +13,7 @@ from PIL import Image
 from cisod_jax.cli import check, compress, evaluate, export, predict, train
 from cisod_jax.errors import InputError
 
+_DISK_FAULTS = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)]
 _COMMANDS = {
     "train": train,
     "predict": predict,
@@ -36,9 +41,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
         arguments = train.gather_overrides(arguments)
     options = parser.parse_args(arguments)
     Image.MAX_IMAGE_PIXELS = None  # `images` has its own limit, which lets the largest phone photos in.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # File names need not be UTF-8.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # Like Ctrl-C, it then leaves no litter.
     try:
         _COMMANDS[options.command].run(options)
     except (InputError, OSError) as error:
         parser.exit(1, f"error: {error}\n")
     except KeyboardInterrupt as interrupt:
         parser.exit(130, f"stopped: {interrupt}\n" if interrupt.args else "stopped\n")
+    except Exception as error:  # orbax and TFDS report a full disk as other errors.
+        if fault := next((text for text in _DISK_FAULTS if text in str(error)), None):
+            parser.exit(1, f"error: cannot write the results or the cache: {fault}. What was finished is kept.\n")
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, previous)

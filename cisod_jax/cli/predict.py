@@ -30,18 +30,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    common.start_jax(options.precision)
-
-    from cisod_jax.inference.detector import Detector
-    from cisod_jax.inference.folders import Predictor
     from cisod_jax.inference.outputs import Outputs
-    from cisod_jax.inference.plan import match_seconds, plan_tasks
+    from cisod_jax.inference.plan import check_any_readable, match_seconds, plan_tasks
     from cisod_jax.second_input import KINDS, computed_flow
 
     kinds = tuple(dict.fromkeys((options.output or ("cutout" if options.background else "map")).split(",")))
     suffix = "jpg" if options.format == "jpeg" else options.format
     outputs = Outputs(kinds, suffix, options.background, options.threshold, not options.plain_edges)
     tasks = plan_tasks(options.inputs, options.out, outputs)
+    check_any_readable(tasks)
+    common.start_jax(options.precision)
+
+    from cisod_jax.inference.detector import Detector
+    from cisod_jax.inference.folders import Predictor
+
     photos, videos = [task for task in tasks if not task.is_video], [task for task in tasks if task.is_video]
     predictor = Predictor(Detector.load(options.model, options.precision, options.backbone), outputs)
 

@@ -13,7 +13,7 @@ from cisod_jax.data.compressed import RANDOM_QP, CompressedSet
 from cisod_jax.data.layouts import Pair
 from cisod_jax.data.samples import CLEAN, FolderSet, Sample, digest_pairs
 from cisod_jax.errors import InputError
-from cisod_jax.files import write_json, write_whole
+from cisod_jax.files import remove_partial_files, write_json, write_whole
 from cisod_jax.guards import exclusive, pin_settings
 from cisod_jax.listing import visible
 
@@ -82,6 +82,7 @@ def write_benchmark(
     settings |= {"source": name, "source_files": digest_pairs(pairs), "images": len(pairs), "only_random": only_random}
     with exclusive(out):
         pin_settings(out, settings, has_work=(out / _SETTINGS).exists(), flag="--out")
+        remove_partial_files(out)
         sums = {level: np.zeros(2) for level in levels[1:]}
         for facts in clean.read_all(write, "compressing"):
             for level, values in facts.items():

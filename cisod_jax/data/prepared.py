@@ -4,17 +4,19 @@ import contextlib
 import functools
 import io
 import itertools
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
-from filelock import FileLock
 
 from cisod_jax.data.cache import digest_of
 from cisod_jax.data.layouts import Pair
 from cisod_jax.data.samples import CLEAN, FolderSet, Sample, digest_pairs
+from cisod_jax.errors import InputError
+from cisod_jax.files import build_once
 
 _SHARD = 1000  # Samples. TFDS holds one shard in memory while it writes.
 
@@ -27,10 +29,9 @@ class CisodPairs(tfds.core.ShardBasedBuilder):
 
     VERSION = tfds.core.Version("2.0.0")
 
-    def __init__(self, files: FolderSet, size: int, digest: str, cache: Path) -> None:
+    def __init__(self, files: FolderSet, size: int, folder: Path) -> None:
         self._files, self._size = files, size
-        config = tfds.core.BuilderConfig(name=digest, description=f"{files.name} at {size} px")
-        super().__init__(data_dir=cache, config=config, file_format="array_record")
+        super().__init__(data_dir=folder, file_format="array_record")
 
     def _info(self) -> tfds.core.DatasetInfo:
         # A mask or a second input that a sample lacks is stored empty.
@@ -55,17 +56,32 @@ class PreparedSet:
         self.name, self.names, self.levels = name, files.names, files.levels
         self._kinds = [pair.kind for pair in pairs]
         self.digest = digest_pairs(pairs)
-        key = digest_of([self.digest, size])
-        cache.mkdir(parents=True, exist_ok=True)
-        tfds.disable_progress_bar()
-        with FileLock(cache / f".{key}.lock"), contextlib.redirect_stdout(io.StringIO()):
-            builder = CisodPairs(files, size, key, cache.absolute())
-            builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
-        # Unlike our builder, the plain one can be sent to worker processes.
-        self._records = tfds.builder_from_directory(builder.data_dir).as_data_source("samples")
+
+        def build(folder: Path) -> None:
+            tfds.disable_progress_bar()
+            with contextlib.redirect_stdout(io.StringIO()):
+                offline = tfds.download.DownloadConfig(try_download_gcs=False)
+                CisodPairs(files, size, folder).download_and_prepare(download_config=offline)
+
+        version = str(CisodPairs.VERSION)
+        self._folder = build_once(cache.absolute() / "prepared" / digest_of([self.digest, size, version]), build)
+        with self._noticing_damage():
+            builder = tfds.builder_from_directory(self._folder / CisodPairs.name / version)
+            self._records = builder.as_data_source("samples")
+
+    @contextlib.contextmanager
+    def _noticing_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Each record has a checksum. TFDS reports damage as errors of many kinds.
+            shutil.rmtree(self._folder, ignore_errors=True)
+            raise InputError(
+                f"the cached copy of {self.name} in {self._folder} was damaged; the same command now makes it anew"
+            ) from error
 
     def read(self, index: int, levels: Sequence[str]) -> Sample:
-        record = self._records[index]
+        with self._noticing_damage():
+            record = self._records[index]
         shape, mask, second = record[CLEAN].shape, record["mask"], record["second"]
         seconds = {self._kinds[index]: second.reshape(shape)} if second.size else {}
         photos = {level: record[level] for level in levels}

@@ -1,5 +1,6 @@
 """From what a user names, a folder or "duts", to data sets."""
 
+import shutil
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -54,11 +55,11 @@ class Sources:
 
 
 def _download(url: str, folder: Path) -> None:
-    """Leaves the archive beside `folder`. TFDS's own unpacking needs TensorFlow."""
+    """TFDS's own unpacking needs TensorFlow."""
     import tensorflow_datasets as tfds  # Slow to import, and scoring clean folders does not need it.
 
     try:
-        archive = tfds.download.DownloadManager(download_dir=folder.parent).download(url)
+        archive = tfds.download.DownloadManager(download_dir=folder / ".archive").download(url)
         with zipfile.ZipFile(archive) as members:
             if (size := sum(member.file_size for member in members.infolist())) <= _MOST_UNPACKED:
                 members.extractall(folder)
@@ -68,3 +69,4 @@ def _download(url: str, folder: Path) -> None:
         ) from error
     if size > _MOST_UNPACKED:
         raise InputError(f"{url} would unpack to {size / 1e9:.0f} GB, past the limit of {_MOST_UNPACKED / 1e9:.0f} GB")
+    shutil.rmtree(folder / ".archive")

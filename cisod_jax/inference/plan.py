@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cisod_jax import images
 from cisod_jax.errors import InputError, refuse_any
 from cisod_jax.inference.outputs import Outputs
 from cisod_jax.listing import PICTURES, VIDEOS, by_name, find_files, name_in
@@ -49,6 +50,17 @@ def plan_tasks(inputs: Sequence[Path], out: Path, outputs: Outputs) -> list[Task
     refuse_any("the outputs of these would overwrite each other; rename them or predict them apart", clashes)
     _protect(tasks, list(roots))
     return tasks
+
+
+def check_any_readable(tasks: Sequence[Task]) -> None:
+    """If no input can give an output, there is no need to load a model."""
+    problems = []
+    for task in tasks:
+        try:
+            return None if task.is_video else images.check_header(task.source)
+        except InputError as error:
+            problems.append(str(error))
+    refuse_any("no file can be read", problems)
 
 
 def match_seconds(tasks: Sequence[Task], kind: str, given: Path) -> dict[Path, SecondInput]:

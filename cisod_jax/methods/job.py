@@ -23,6 +23,7 @@ from cisod_jax.guards import pin_settings
 from cisod_jax.inference.detector import Detector
 from cisod_jax.training.loop import Intervals, train
 from cisod_jax.training.stage import Stage, Variables
+from cisod_jax.weights.pretrained import checksum
 from cisod_jax.weights.store import is_model
 
 
@@ -56,7 +57,9 @@ def validator(
 
 def pick_settings(config: ConfigDict, sets: Sequence[PreparedSet], *keys: str) -> dict[str, Any]:
     """What every stage depends on, and `keys` besides."""
+    sources = [config.weights] * ("weights" in keys) + ([config.detector.second_weights] if "detector" in keys else [])
     picked = {key: config.to_dict()[key] for key in ("seed", "batch_size", "micro_batches", "precision", "data", *keys)}
+    picked["weight_files"] = [checksum(source) for source in sources if source]
     return picked | {"training_files": [each.digest for each in sets]}
 
 
@@ -81,6 +84,8 @@ def finish_stage(
         return Detector.load(folder / "model", config.precision)
     variables = train(stage, folder, Intervals(**config.every))
     processes.once(lambda: keep(variables))
+    for outdated in ("results.json", "predictions.png"):  # Of weights that this stage's replace.
+        (workdir / outdated).unlink(missing_ok=True)
     detector = as_detector(module, variables, config.data.size)
     detector.save(folder / "model")
     return detector

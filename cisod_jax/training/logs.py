@@ -1,11 +1,14 @@
 """metrics.jsonl, TensorBoard events and the lines on the terminal."""
 
 import json
+import time
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from tensorboardX import SummaryWriter
+from tensorboardX import summary
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tqdm import tqdm
 
 from cisod_jax import processes
@@ -17,17 +20,15 @@ class Logs:
     """Forgets what was logged after step `start`, since those steps are about to run again."""
 
     def __init__(self, folder: Path, stage: Stage, start: int) -> None:
-        self._path, self._stage, self._writes = folder / "metrics.jsonl", stage, processes.is_first()
+        self._path, self._stage, self._board = folder / "metrics.jsonl", stage, None
         print(f"{stage.name}: {f'resuming at step {start} of {stage.steps}' if start else f'{stage.steps} steps'}")
-        if self._writes:
+        if processes.is_first():
             lines = self._path.read_bytes().splitlines(keepends=True) if self._path.exists() else []
             write_whole(self._path, b"".join(x for x in lines if x.endswith(b"\n") and json.loads(x)["step"] <= start))
-        self._board = SummaryWriter(
-            str(folder / "tensorboard"),
-            purge_step=start + 1 if start else None,
-            flush_secs=10,
-            write_to_disk=self._writes,
-        )
+            (folder / "tensorboard").mkdir(exist_ok=True)
+            # SummaryWriter writes from a thread, which a full disk ends, and then blocks for ever.
+            self._board = EventsWriter(str(folder / "tensorboard" / "events"))
+            self._event(start + 1, session_log=SessionLog(status=SessionLog.START))
         self._bar = tqdm(desc=stage.name, total=stage.steps, initial=start, unit="step", smoothing=0.05, disable=None)
 
     def __enter__(self) -> Self:
@@ -35,7 +36,8 @@ class Logs:
 
     def __exit__(self, *_: object) -> None:
         self._bar.close()
-        self._board.close()
+        if self._board:
+            self._board.close()
 
     def advance(self) -> None:
         self._bar.update()
@@ -48,16 +50,21 @@ class Logs:
             print(f"{self._stage.name} {step}/{self._stage.steps}: loss {metrics['loss']:.3f}, {left} left", flush=True)
 
     def validation(self, step: int, scores: dict[str, float], picture: np.ndarray) -> None:
-        self._board.add_image("validation/predictions", picture, step, dataformats="HWC")
+        self._event(step, summary=summary.image("validation/predictions", picture, dataformats="HWC"))
         if scores:
             self._write(step, {f"validation/{name}": value for name, value in scores.items()})
             shown = ", ".join(f"{name} {value:.4f}" for name, value in scores.items() if name.endswith("s_measure"))
             tqdm.write(f"{self._stage.name} {step}/{self._stage.steps}: validation {shown}")
 
     def _write(self, step: int, values: dict[str, float]) -> None:
-        if not self._writes:
+        if not self._board:
             return
         with self._path.open("a") as file:
             file.write(json.dumps({"step": step, **values}) + "\n")
         for name, value in values.items():
-            self._board.add_scalar(name, value, step)
+            self._event(step, summary=summary.scalar(name, value))
+
+    def _event(self, step: int, **content: Any) -> None:
+        if self._board:
+            self._board.write_event(Event(wall_time=time.time(), step=step, **content))
+            self._board.flush()

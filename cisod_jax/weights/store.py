@@ -35,6 +35,8 @@ def save_model(folder: Path, description: dict[str, Any], variables: Mapping[str
             shutil.rmtree(leftover, ignore_errors=True)
 
     def finish() -> None:
+        for marker in partial.glob("commit_success.txt"):  # orbax puts the path in it, and models get shared.
+            marker.write_bytes(b"")
         write_json(partial / _DESCRIPTION, {"format_version": FORMAT_VERSION, **description})
         if folder.exists():
             folder.rename(replaced)

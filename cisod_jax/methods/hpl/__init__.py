@@ -29,7 +29,9 @@ def run(config: ConfigDict, job: Job) -> None:
             teacher_stage(config, data), build_network(config, "teacher"), config, settings, job.workdir
         )
 
-    settings = pick_settings(config, data.sets, "weights", "model", "student", "priors")
+    settings = pick_settings(
+        config, data.sets, "model", "student", "priors", *["weights"] * (config.student.start == "weights")
+    )
     settings["teacher_weights"] = digest(teacher.variables) if teacher and needs_teacher else None
     stage = student_stage(config, data, teacher)
     student = finish_stage(stage, build_network(config, "student"), config, settings, job.workdir)
