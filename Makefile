@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+# The onnx extra holds JAX back. EXTRAS=dev tests with the newest.
+EXTRAS ?= dev,onnx
 BIN := $(VENV)/bin
 
 .PHONY: demo test bench
@@ -26,5 +28,5 @@ $(VENV)/.installed: pyproject.toml requirements.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml requirements.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev,onnx]'
+	$(BIN)/python -m pip install --quiet --editable '.[$(EXTRAS)]'
 	touch $@ $(VENV)/.installed

@@ -75,7 +75,7 @@ class _Window:
         self.clear()
 
     def clear(self) -> None:
-        self._metrics: list[Metrics] = []
+        self._metrics: list[Any] = []
         self._began, self._waited = time.perf_counter(), 0.0
 
     def timed(self, batches: Iterator[Any]) -> Iterator[Any]:
