@@ -8,7 +8,7 @@ import importlib
 import tempfile
 from pathlib import Path
 
-from timing import HEADER
+from timing import HEADER, ON_GPU
 
 PARTS = ("steps", "data", "labels", "predict", "measures", "compress", "scaling")
 
@@ -21,7 +21,7 @@ def main():
     add("--u2net", type=Path, help="the ONNX file of rembg's default model; without it, prediction has no peer")
     add("--rounds", type=int, default=3)
     add("--stages", nargs="+", help="of steps: teacher, student, extractor, adapter, detector, inference")
-    add("--batch-size", type=int, default=12, help="of steps")
+    add("--batch-size", type=int, default=12 if ON_GPU else 8, help="of steps (default: 12 on a GPU, else 8)")
     add("--precision", default="auto", help="of our steps")
     options = parser.parse_args()
     print(HEADER)

@@ -8,15 +8,13 @@ import contextlib
 import functools
 import math
 import os
-import shutil
 from types import SimpleNamespace
 
 import numpy as np
-from timing import Contender, Row, in_turns, seconds
+from timing import ON_GPU, Contender, Row, in_turns, seconds
 
 SIZE, IMAGES = 256, 1000
-ON_GPU = bool(shutil.which("nvidia-smi"))
-REPEATS = 50 if ON_GPU else 1  # Steps in a turn.
+REPEATS = 25 if ON_GPU else 1  # Steps in a turn.
 # The passes of a ResNet-50 in each step: forward and backward, and forward alone.
 PASSES = {
     "teacher": (1, 0),
