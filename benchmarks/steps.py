@@ -126,7 +126,7 @@ def ours(name, batch_size, precision):
             jax.block_until_ready(state)
 
     run(2)
-    run.operations, run.rate = _operations(traced.jaxpr.jaxpr), functools.partial(_product_rate, dtype)
+    run.facts = {"operations": _operations(traced.jaxpr.jaxpr), "rate": functools.partial(_product_rate, dtype)}
     return run
 
 

@@ -102,10 +102,10 @@ class Contender(ProcessPoolExecutor):
 
 
 def _build(build, *arguments):
-    """Gives the facts that `build` has attached to its function."""
+    """Gives any `facts` that `build` has attached to its function."""
     global _work
     _work = build(*arguments)
-    return vars(_work)
+    return getattr(_work, "facts", None)
 
 
 def _turn(*arguments):
