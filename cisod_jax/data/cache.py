@@ -24,8 +24,10 @@ class PictureCache:
 
     def get(self, pixels: np.ndarray) -> bytes | None:
         """None if the entry is missing or damaged."""
-        path = self._path(pixels)
-        stored = path.read_bytes() if path.exists() else b""
+        try:
+            stored = self._path(pixels).read_bytes()
+        except FileNotFoundError:
+            return None
         content = stored[:-_CHECK]
         return content if content and stored[-_CHECK:] == zlib.crc32(content).to_bytes(_CHECK) else None
 
@@ -37,7 +39,7 @@ class PictureCache:
         state = hashlib.sha256(str(pixels.shape).encode())
         state.update(np.ascontiguousarray(pixels).data)
         name = state.hexdigest()
-        return self.folder / name[:2] / name[2:32]
+        return self.folder / f"{name[:2]}/{name[2:32]}"
 
 
 def digest_of(value: Any) -> str:

@@ -30,7 +30,7 @@ class CompressedSet:
         if level != RANDOM_QP:
             return level
         draw = np.random.default_rng([self._seed or 0, zlib.crc32(name.encode(errors="replace"))])
-        return str(draw.choice(list(self._caches)))
+        return list(self._caches)[draw.integers(len(self._caches))]
 
     def damage(self, photo: Photo, level: str) -> tuple[Photo, int]:
         """The photo after encoding and decoding, and the bits that it took."""
