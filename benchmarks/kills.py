@@ -8,6 +8,7 @@ Each broken run prepares its data anew. It shares the unbroken run's compiled pr
 import argparse
 import os
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -47,9 +48,9 @@ def main():
         print(f"Unbroken, from an empty cache: {spent:.0f} s")
         while left:
             broken = Path(tempfile.mkdtemp(dir=scratch))
-            (broken / "compiled").symlink_to(whole / "compiled")
+            shutil.rmtree(whole / "data")
             command = [sys.executable, "-m", "cisod_jax", flag, "--workdir", broken / "run"]
-            places = break_run(command, {"CISOD_CACHE": str(broken)}, [draw.uniform(0, spent / 3) for _ in range(left)])
+            places = break_run(command, {"CISOD_CACHE": str(whole)}, [draw.uniform(0, spent / 3) for _ in range(left)])
             left -= len(places)
             print(*(f"  killed after: {place}" for place in places), sep="\n")
             if weights(broken / "run") != weights(whole / "run"):
