@@ -1,7 +1,9 @@
 """The command line: the only place that reads flags or the environment. Commands import their work when they run."""
 
 import argparse
+import atexit
 import errno
+import gc
 import io
 import os
 import signal
@@ -40,9 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments[0] == "train":
         arguments = train.gather_overrides(arguments)
     options = parser.parse_args(arguments)
-    Image.MAX_IMAGE_PIXELS = None  # `images` has its own limit, which lets the largest phone photos in.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # File names need not be UTF-8.
+    _set_up_process()
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # Like Ctrl-C, it then leaves no litter.
     try:
         _COMMANDS[options.command].run(options)
@@ -56,3 +56,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
         raise
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+def _set_up_process() -> None:
+    Image.MAX_IMAGE_PIXELS = None  # `images` has its own limit, which lets the largest phone photos in.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # File names need not be UTF-8.
+    # Searching JAX's modules for cycles, as they load and again at exit, would take a fifth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
