@@ -5,12 +5,13 @@ import functools
 import io
 import itertools
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
+from array_record.python.array_record_module import ArrayRecordWriter
 
 from cisod_jax.data.cache import digest_of
 from cisod_jax.data.layouts import Pair
@@ -19,6 +20,16 @@ from cisod_jax.errors import InputError
 from cisod_jax.files import build_once
 
 _SHARD = 1000  # Samples. TFDS holds one shard in memory while it writes.
+
+
+class _UncompressedWriter:
+    """TFDS's own compresses on one core, which doubles the time of preparing and slows every read."""
+
+    def write(self, path: Any, examples: Iterable[tuple[int, bytes]]) -> None:
+        writer = ArrayRecordWriter(str(path), "group_size:1,uncompressed")
+        for _, record in examples:
+            writer.write(record)
+        writer.close()
 
 
 class CisodPairs(tfds.core.ShardBasedBuilder):
@@ -40,6 +51,9 @@ class CisodPairs(tfds.core.ShardBasedBuilder):
         return tfds.core.DatasetInfo(
             builder=self, features=tfds.features.FeaturesDict(features), disable_shuffling=True
         )
+
+    def _example_writer(self) -> Any:
+        return _UncompressedWriter()
 
     def _shard_iterators_per_split(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
         examples, count = enumerate(self._files.read_all(_example)), len(self._files.names)
