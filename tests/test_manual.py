@@ -39,7 +39,6 @@ def home(hpl_run, scenes, tmp_path, monkeypatch):
             shutil.copy(scenes / role / f"{number:04}.png", tmp_path / name / role / "a.png")
     for name in ("PHOTOS", "holiday"):
         shutil.copytree(tmp_path / "MINE/images", tmp_path / name)
-    shutil.copytree(tmp_path / "ECSSD/masks", tmp_path / "MAPS")
     for name in ("mine", "THEIRS", "other-method"):
         for level in ("clean", "qp22", "qp27", "qp32", "qp37", "qp42"):
             shutil.copytree(tmp_path / "ECSSD/masks", tmp_path / name / level)
