@@ -3,10 +3,12 @@
 import re
 import shutil
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import TINY_HPL, cisod, rows
+from huggingface_hub import hf_hub_download
 from runs import assert_same_losses, logged, on_a_cpu, on_a_full_disk, pair, start, weights
 
 from cisod_jax import images
@@ -83,11 +85,24 @@ def test_a_batch_must_divide_over_the_devices(scenes, tmp_path, capfd):
     assert capfd.readouterr().err.startswith("error: a batch of 4 does not divide over 3 devices")
 
 
-def test_the_control_trains_no_teacher(scenes, tmp_path):
-    control = ["--config.priors.enabled=False", "--config.student.start=weights", "--config.student.epochs=0.2"]
-    cisod(*TINY_HPL, *control, "--data", scenes, "--test", scenes, "--workdir", tmp_path)
+def test_the_control_trains_no_teacher_and_leaves_nothing_stale(scenes, tmp_path, refusal):
+    weight_file = Path(shutil.copy(hf_hub_download("timm/resnet18.tv_in1k", "model.safetensors"), tmp_path))
+    command = [
+        *TINY_HPL,
+        "--config.priors.enabled=False",
+        "--config.student.start=weights",
+        "--config.student.epochs=0.2",
+    ]
+    command += [f"--config.weights={weight_file}", "--data", scenes, "--workdir", tmp_path]
+    cisod(*command, "--test", scenes)
     assert not (tmp_path / "teacher").exists()
     assert {row["method"] for row in rows(tmp_path)} == {"control"}
+
+    weight_file.write_bytes(weight_file.read_bytes()[:-8] + bytes(8))
+    assert "weight_files" in refusal(*command)
+    shutil.rmtree(tmp_path / "student")
+    cisod(*command)
+    assert not (tmp_path / "results.json").exists()
 
 
 def test_other_settings_or_data_never_resume_silently(hpl_run, scenes, tmp_path, refusal):

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import optax
 import pytest
+from runs import logged
 
 from cisod_jax import InputError
 from cisod_jax.training.loop import Intervals, train
@@ -30,7 +31,10 @@ def test_a_damaged_newest_checkpoint_gives_way_to_the_one_before(tmp_path, capsy
     whole = train(toy(range(8)), tmp_path, EVERY)
     for path in (tmp_path / "checkpoints/8").rglob("d/*"):
         path.write_bytes(path.read_bytes()[:5])
+    with (tmp_path / "metrics.jsonl").open("ab") as log:
+        log.write(b'\0\0\n{"step": 2, "lo')
     assert train(toy(range(8)), tmp_path, EVERY) == whole
+    assert [step for step, _ in logged(tmp_path)] == list(range(1, 9))
     assert "resuming at step 6" in capsys.readouterr().out
     assert list(tmp_path.glob("damaged-*/8"))
 
@@ -40,6 +44,12 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_checkpo
         train(toy([0, 1, 2, 3, 4, np.nan, 6, 7]), tmp_path / "broken", EVERY)
     assert [path.name for path in (tmp_path / "broken/checkpoints").glob("[0-9]*")] == ["3"]
     assert train(toy(range(8)), tmp_path / "broken", EVERY) == train(toy(range(8)), tmp_path / "whole", EVERY)
+
+
+def test_weights_that_the_last_update_spoils_are_never_saved(tmp_path):
+    with pytest.raises(InputError, match="not finite by step 1"):
+        train(dataclasses.replace(toy([1]), optimizer=optax.sgd(np.inf)), tmp_path, EVERY)
+    assert not list(tmp_path.glob("checkpoints/[0-9]*"))
 
 
 def test_micro_batches_give_the_weights_of_whole_ones_and_each_updates_the_other_variables(tmp_path):

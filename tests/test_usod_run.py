@@ -132,7 +132,7 @@ def test_labels_that_would_not_fit_in_memory_are_refused_before_any_work(kinds, 
 def test_transfer_changes_no_parameter_outside_the_adapter(run, kinds, tmp_path, refusal):
     transfer = [*TINY, "--config=usod:video,cpu", "--data", kinds / "video/walk.mp4", "--workdir", tmp_path]
     assert "--base" in refusal(*transfer)
-    cisod(*transfer, "--base", run)
+    cisod(*transfer, "--base", run, "--config.micro_batches=2")
     base, adapted = (flatten_dict(cisod_jax.load(x / "extractor").variables["params"]) for x in (run, tmp_path))
     assert {path[0] for path in adapted.keys() - base.keys()} == {"adapter3", "adapter4", "adapter5"}
     assert all(np.array_equal(adapted[path], value) for path, value in base.items())

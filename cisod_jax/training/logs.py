@@ -1,6 +1,7 @@
 """metrics.jsonl, TensorBoard events and the lines on the terminal."""
 
 import json
+import re
 import time
 from pathlib import Path
 from typing import Any, Self
@@ -23,8 +24,9 @@ class Logs:
         self._path, self._stage, self._board = folder / "metrics.jsonl", stage, None
         print(f"{stage.name}: {f'resuming at step {start} of {stage.steps}' if start else f'{stage.steps} steps'}")
         if processes.is_first():
-            lines = self._path.read_bytes().splitlines(keepends=True) if self._path.exists() else []
-            write_whole(self._path, b"".join(x for x in lines if x.endswith(b"\n") and json.loads(x)["step"] <= start))
+            logged = self._path.read_bytes() if self._path.exists() else b""
+            whole_lines = re.finditer(rb'^\{"step": (\d+), .*\}\n', logged, re.MULTILINE)
+            write_whole(self._path, b"".join(line[0] for line in whole_lines if int(line[1]) <= start))
             (folder / "tensorboard").mkdir(exist_ok=True)
             # SummaryWriter writes from a thread, which a full disk ends, and then blocks for ever.
             self._board = EventsWriter(str(folder / "tensorboard" / "events"))

@@ -1,7 +1,6 @@
 """The training loop."""
 
 import contextlib
-import math
 import signal
 import threading
 import time
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 from cisod_jax import hardware, processes
 from cisod_jax.errors import InputError
@@ -52,11 +52,7 @@ def train(stage: Stage, folder: Path, every: Intervals) -> Variables:
                 validating = step % every.validate == 0 or last
                 if logging or saving or validating:
                     means = window.means()
-                    if not math.isfinite(means["loss"]):
-                        raise InputError(
-                            f"the {stage.name}'s loss is not finite by step {step}; "
-                            "try a lower learning rate in a new --workdir"
-                        )
+                    _check_finite([means["loss"], state if saving else ()], stage.name, step)
                     logs.training(step, means)
                     if validating and stage.validate:
                         logs.validation(step, *stage.validate(jax.device_get(state.variables)))
@@ -66,6 +62,14 @@ def train(stage: Stage, folder: Path, every: Intervals) -> Variables:
                 if stopping:
                     raise KeyboardInterrupt(f"{stage.name} is saved at step {step}; the same command resumes it")
     return jax.device_get(state.variables)
+
+
+def _check_finite(values: Any, stage: str, step: int) -> None:
+    """The state is checked too before it is saved: the last update may be the first to go wrong."""
+    if not all(np.isfinite(x).all() for x in jax.tree.leaves(values) if np.result_type(x).kind == "f"):
+        raise InputError(
+            f"the {stage}'s loss or weights are not finite by step {step}; try a lower learning rate in a new --workdir"
+        )
 
 
 class _Window:
