@@ -6,6 +6,7 @@ from pathlib import Path
 import jax
 import pytest
 
+from cisod_jax import hardware
 from cisod_jax.cli import main
 from cisod_jax.data import codecs
 from cisod_jax.data.scenes import write_scenes
@@ -32,6 +33,7 @@ TINY_HPL = [
 
 
 def pytest_configure():
+    os.environ.setdefault("XLA_FLAGS", hardware.QUICK_GPU_COMPILING)
     if jax.default_backend() == "gpu":  # Its float32 products are otherwise rounded to TF32.
         os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"
         jax.config.update("jax_default_matmul_precision", "highest")

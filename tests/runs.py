@@ -45,7 +45,7 @@ def on_a_full_disk(kilobytes, *arguments, **environment):
     ]
     result = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
     assert result.returncode == 1
-    assert "Traceback" not in result.stderr
+    assert "Traceback" not in result.stderr, result.stderr
     return result.stderr
 
 

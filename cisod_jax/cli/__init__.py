@@ -62,6 +62,8 @@ def _set_up_process() -> None:
     Image.MAX_IMAGE_PIXELS = None  # `images` has its own limit, which lets the largest phone photos in.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # File names need not be UTF-8.
+    # After one of orbax's writes has failed, the others report to an event loop that is gone.
+    sys.unraisablehook = lambda x: None if str(x.exc_value) == "Event loop is closed" else sys.__unraisablehook__(x)
     # Searching JAX's modules for cycles, as they load and again at exit, would take a fifth of a short command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -64,6 +64,8 @@ def start_jax(precision: str, join: Callable[[], None] = lambda: None) -> None:
     from cisod_jax import hardware
 
     hardware.keep_freed_memory()
+    if Path("/dev/nvidiactl").exists():  # The user's own flags come last, and win.
+        os.environ["XLA_FLAGS"] = f"{hardware.QUICK_GPU_COMPILING} {os.environ.get('XLA_FLAGS', '')}"
     _cache_programs(cache_folder() / "compiled")
     logging.getLogger("absl").setLevel(logging.CRITICAL)  # TFDS and orbax log what they raise, and much else.
     join()

@@ -5,6 +5,7 @@ import functools
 import io
 import itertools
 import shutil
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -38,7 +39,7 @@ class CisodPairs(tfds.core.ShardBasedBuilder):
     A GeneratorBasedBuilder would need TensorFlow as soon as the data outgrew a gigabyte.
     """
 
-    VERSION = tfds.core.Version("2.0.0")
+    VERSION = tfds.core.Version("3.0.0")
 
     def __init__(self, files: FolderSet, size: int, folder: Path) -> None:
         self._files, self._size = files, size
@@ -48,9 +49,8 @@ class CisodPairs(tfds.core.ShardBasedBuilder):
         # A mask or a second input that a sample lacks is stored empty.
         shapes = {CLEAN: (self._size, self._size, 3), "mask": (None,), "second": (None,)}
         features = {key: tfds.features.Tensor(shape=s, dtype=np.uint8, encoding="bytes") for key, s in shapes.items()}
-        return tfds.core.DatasetInfo(
-            builder=self, features=tfds.features.FeaturesDict(features), disable_shuffling=True
-        )
+        checked = tfds.features.FeaturesDict({**features, "checksum": np.int64})
+        return tfds.core.DatasetInfo(builder=self, features=checked, disable_shuffling=True)
 
     def _example_writer(self) -> Any:
         return _UncompressedWriter()
@@ -87,7 +87,7 @@ class PreparedSet:
     def _noticing_damage(self) -> Iterator[None]:
         try:
             yield
-        except Exception as error:  # Each record has a checksum. TFDS reports damage as errors of many kinds.
+        except Exception as error:  # TFDS reports damage as errors of many kinds.
             shutil.rmtree(self._folder, ignore_errors=True)
             raise InputError(
                 f"the cached copy of {self.name} in {self._folder} was damaged; the same command now makes it anew"
@@ -96,16 +96,23 @@ class PreparedSet:
     def read(self, index: int, levels: Sequence[str]) -> Sample:
         with self._noticing_damage():
             record = self._records[index]
+            if record["checksum"] != _checksum(record):  # The file format has hashes too, but reads do not check them.
+                raise ValueError(f"record {index} fails its checksum")
         shape, mask, second = record[CLEAN].shape, record["mask"], record["second"]
         seconds = {self._kinds[index]: second.reshape(shape)} if second.size else {}
         photos = {level: record[level] for level in levels}
         return Sample(self.names[index], mask.reshape(shape[:2]) if mask.size else None, photos, seconds)
 
 
-def _example(sample: Sample) -> dict[str, np.ndarray]:
+def _example(sample: Sample) -> dict[str, Any]:
     nothing = np.empty(0, np.uint8)
-    return {
+    record = {
         CLEAN: sample.photos[CLEAN],
         "mask": nothing if sample.mask is None else sample.mask.ravel(),
         "second": next(iter(sample.second.values()), nothing).ravel(),
     }
+    return {**record, "checksum": _checksum(record)}
+
+
+def _checksum(record: dict[str, np.ndarray]) -> int:
+    return sum(zlib.crc32(np.ascontiguousarray(record[key]).data) for key in (CLEAN, "mask", "second"))

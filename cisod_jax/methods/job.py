@@ -57,8 +57,8 @@ def validator(
 
 def pick_settings(config: ConfigDict, sets: Sequence[PreparedSet], *keys: str) -> dict[str, Any]:
     """What every stage depends on, and `keys` besides."""
-    sources = [config.weights] * ("weights" in keys) + ([config.detector.second_weights] if "detector" in keys else [])
     picked = {key: config.to_dict()[key] for key in ("seed", "batch_size", "micro_batches", "precision", "data", *keys)}
+    sources = picked.get("weights"), picked.get("detector", {}).get("second_weights")
     picked["weight_files"] = [checksum(source) for source in sources if source]
     return picked | {"training_files": [each.digest for each in sets]}
 
