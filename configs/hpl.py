@@ -2,8 +2,7 @@
 
     python main.py --config=configs/hpl.py --data DUTS-TR --test DUTS-TE       # the paper's recipe, for a GPU
     python main.py --config=configs/hpl.py:cpu --data DUTS-TR --test DUTS-TE   # for two cores
-    python main.py --config=configs/hpl.py:fast --data DUTS-TR --test DUTS-TE  # on DINOv2, for two cores
-    python main.py --config=configs/hpl.py:long --data DUTS-TR --test DUTS-TE  # the same network, for a GPU
+    python main.py --config=configs/hpl.py:fast --data DUTS-TR --test DUTS-TE  # the ready-made detector's, on DINOv2
 
 docs/results.md has costs and scores. docs/hpl.md has the overrides for the paper's ablations.
 """
@@ -12,8 +11,8 @@ from ml_collections import ConfigDict
 
 
 def get_config(variant: str = "paper") -> ConfigDict:
-    if variant not in ("paper", "cpu", "fast", "long"):
-        raise ValueError(f"there is no variant {variant!r}; choose paper, cpu, fast or long")
+    if variant not in ("paper", "cpu", "fast"):
+        raise ValueError(f"there is no variant {variant!r}; choose paper, cpu or fast")
     schedule = {
         "epochs": 100.0,
         "least_steps": 0,  # A floor, for data sets so small that the epochs would pass in a few steps.
@@ -68,10 +67,8 @@ def get_config(variant: str = "paper") -> ConfigDict:
     )
     if variant == "cpu":
         _for_two_cores(config)
-    if variant in ("fast", "long"):
+    if variant == "fast":
         _on_dinov2(config)
-    if variant == "long":
-        _for_a_gpu(config)
     return config
 
 
@@ -101,16 +98,8 @@ def _on_dinov2(config: ConfigDict) -> None:
     config.every.update(log=100, validate=5000, checkpoint=500)
 
 
-def _for_a_gpu(config: ConfigDict) -> None:
-    """There, computing features costs less than reading them, and lets the images be flipped."""
-    config.batch_size, config.data.cache_features = 32, False
-    config.teacher.epochs = 2.0
-    config.student.update(epochs=20.0, adapter_width=192)
-    config.every.update(validate=2000, checkpoint=2000)
-
-
 def shrink_for_demo(config: ConfigDict) -> None:
-    """Applied only when there is no --data. The demo downloads nothing, unless it is on DINOv2."""
+    """Applied only when there is no --data. The demo downloads nothing, unless it is that of `fast`."""
     config.batch_size, config.data.size = 8, 96
     config.teacher.update(epochs=4.0, least_steps=0)
     config.student.update(epochs=3.0, least_steps=0, start="teacher")
