@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from conftest import cisod, rows
 from huggingface_hub import hf_hub_download
-from runs import logged, weights
+from running import logged, weights
 
 import cisod_jax
 from cisod_jax import images

@@ -8,7 +8,7 @@ import time
 import numpy as np
 import pytest
 from conftest import cisod, rows
-from runs import on_a_full_disk, start
+from running import on_a_full_disk, start
 
 import cisod_jax
 from cisod_jax import images

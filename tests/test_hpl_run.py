@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import TINY_HPL, cisod, rows
+from conftest import REPOSITORY, TINY_HPL, cisod, rows
 from huggingface_hub import hf_hub_download
-from runs import assert_same_losses, logged, on_a_cpu, on_a_full_disk, pair, start, weights
+from running import assert_same_losses, logged, on_a_cpu, on_a_full_disk, pair, start, weights
 
 from cisod_jax import images
 from cisod_jax.guards import exclusive
@@ -131,6 +131,8 @@ def test_two_runs_cannot_share_a_folder(scenes, tmp_path, refusal):
         ("--config=hpl:gpu", "no variant 'gpu'"),
         ("--config=hlp", "no config hlp"),
         ("--test=nowhere", "no folder nowhere"),
+        ("--config.micro_batches=3", "and 3 micro-batches"),
+        ("--cluster=127.0.0.1:7000", "with --process I/N"),
         ("--teacher=nowhere", "nowhere is not a finished model"),
     ],
 )
@@ -139,6 +141,15 @@ def test_bad_flags_get_a_short_error_before_any_training(flag, message, scenes, 
     assert message in error
     assert len(error.splitlines()) <= 2
     assert not list(tmp_path.rglob("metrics.jsonl"))
+
+
+@pytest.mark.parametrize(
+    ("text", "slip", "message"),
+    [('"micro_batches": 1,', "", "no setting micro_batches"), ('"seed": 0,', '"seed": 0', "that Python can run")],
+)
+def test_a_slip_in_a_copied_config_is_named(text, slip, message, scenes, tmp_path, refusal):
+    (tmp_path / "mine.py").write_text((REPOSITORY / "configs/hpl.py").read_text().replace(text, slip))
+    assert message in refusal("--config", tmp_path / "mine.py", "--data", scenes, "--workdir", tmp_path)
 
 
 def test_every_bad_file_is_named_before_any_training(scenes, tmp_path, refusal):

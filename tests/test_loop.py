@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import optax
 import pytest
-from runs import logged
+from running import logged
 
 from cisod_jax import InputError
 from cisod_jax.training.loop import Intervals, train

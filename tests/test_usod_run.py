@@ -11,7 +11,7 @@ import pytest
 from conftest import REPOSITORY, cisod, rows
 from flax.traverse_util import flatten_dict
 from PIL import Image
-from runs import assert_same_losses, on_a_cpu, pair, weights
+from running import assert_same_losses, on_a_cpu, pair, weights
 from test_second_input import write_video
 
 import cisod_jax

@@ -17,7 +17,10 @@ _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 def load_config(name: str, overrides: Sequence[str], *, demo: bool) -> ConfigDict:
     """`name` is FILE[:variant] or a shipped config's name, and each override is "path=value"."""
     file, _, variant = name.partition(":")
-    definitions = runpy.run_path(str(_locate(file)))
+    try:
+        definitions = runpy.run_path(str(_locate(file)))
+    except (SyntaxError, NameError) as error:
+        raise InputError(f"{file} is not a config that Python can run: {error}") from None
     if missing := [key for key in ("get_config", "shrink_for_demo")[: 1 + demo] if key not in definitions]:
         raise InputError(f"{file} does not define {missing[0]}()")
     try:

@@ -8,7 +8,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from cisod_jax import hardware
-from cisod_jax.errors import refuse_any
+from cisod_jax.errors import InputError, refuse_any
 from cisod_jax.methods.networks import WHOLE
 from cisod_jax.models.resnet import PARTS
 
@@ -45,7 +45,11 @@ def check_rules(config: ConfigDict, rules: Rules) -> None:
     problems = []
     for paths, (holds, wanted) in _COMMON + rules:
         for path in paths.split():
-            if not holds(value := functools.reduce(operator.getitem, path.split("."), config)):
+            try:
+                value = functools.reduce(operator.getitem, path.split("."), config)
+            except KeyError:
+                raise InputError(f"the config has no setting {path}; copy it from the shipped config") from None
+            if not holds(value):
                 problems.append(f"config.{path} must be {wanted}, not {value!r}")
     refuse_any("bad settings", problems)
     hardware.check_batch_size(config.batch_size, config.micro_batches)
