@@ -1,6 +1,7 @@
 """A run of several processes, as on a cluster. All of them run the same code, and see the same files."""
 
 import pickle
+import signal
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -15,13 +16,14 @@ _Out = TypeVar("_Out")
 
 def join(coordinator: str, index: int | None, count: int | None) -> None:
     """`coordinator` is the host:port at which process 0 listens, or "slurm", which knows all three."""
-    jax.config.update("jax_enable_preemption_service", False)  # It would take SIGTERM away from us.
+    on_terminate = signal.getsignal(signal.SIGTERM)
     if coordinator == "slurm":
         jax.distributed.initialize(cluster_detection_method="slurm")
     else:
         jax.distributed.initialize(
             coordinator, count, index, cluster_detection_method="deactivate", coordinator_bind_address=coordinator
         )
+    signal.signal(signal.SIGTERM, on_terminate)  # JAX's preemption service, which orbax needs, has just taken it.
     everywhere(lambda: None)  # The first exchange opens the connections, and does not wait long for a late process.
 
 
