@@ -13,7 +13,7 @@ from cisod_jax.data.scenes import draw_scene
 from cisod_jax.errors import InputError
 from cisod_jax.files import write_whole
 from cisod_jax.inference.detector import Detector
-from cisod_jax.ops.matmul import native_operations
+from cisod_jax.ops.steering import native_operations
 from cisod_jax.second_input import RGB
 
 TOLERANCE = 1e-3

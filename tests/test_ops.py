@@ -8,9 +8,10 @@ import torch
 from torch.nn import functional
 
 from cisod_jax.models.layers import BatchNorm
-from cisod_jax.ops.conv import conv
+from cisod_jax.ops.conv import conv, conv_enlarged
 from cisod_jax.ops.pool import max_pool
 from cisod_jax.ops.resize import resize
+from cisod_jax.ops.steering import stored
 
 
 def normal(*shape, seed=0):
@@ -45,6 +46,28 @@ def test_convolution(size, stride, inputs, outputs, dtype, tolerance):
         normal(size, size, inputs, outputs),
         tolerance=tolerance,
     )
+
+
+@pytest.mark.parametrize("size", [(5, 3), (16, 20), (6, 3), (2, 2)])
+@pytest.mark.parametrize("source", [(5, 3), (1, 1)])
+def test_convolution_of_an_enlarged_map(source, size):
+    def theirs(x, kernel):
+        large = functional.interpolate(x, size, mode="bilinear", align_corners=True)
+        return functional.conv2d(large, kernel.permute(3, 2, 0, 1), padding=1)
+
+    assert_same_value_and_gradients(
+        lambda x, kernel: conv_enlarged(x, kernel, size, jnp.float32), theirs, normal(2, *source, 7), normal(3, 3, 7, 4)
+    )
+
+
+def test_a_stored_value_is_computed_once():
+    """This rests on an attribute of XLA's. If a release ignores it, every result stays right but comes slowly."""
+
+    def products(keep):
+        program = jax.jit(lambda x: [(kept := keep(x * 3)) + 1, kept.T - 2]).lower(normal(64, 64)).compile()
+        return program.as_text().count(" multiply(")
+
+    assert (products(stored), products(lambda x: x)) == (1, 2)
 
 
 def test_the_convolution_of_accelerators(monkeypatch):

@@ -7,7 +7,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array
 
 from cisod_jax.ops import norm
-from cisod_jax.ops.conv import conv, dense
+from cisod_jax.ops.conv import conv, conv_enlarged, dense
 
 _MOMENTUM = 0.9
 # PyTorch's default: uniform within 1 / sqrt(fan_in).
@@ -22,6 +22,7 @@ class Conv(nn.Module):
     stride: int = 1
     use_bias: bool = True
     random_bias: bool = False  # Starts as PyTorch's does, rather than at zero.
+    enlarge: tuple[int, ...] = ()  # A size that the input is first brought to, with aligned corners.
     kernel_init: nn.initializers.Initializer = uniform_init
     dtype: DTypeLike = jnp.float32
 
@@ -29,7 +30,11 @@ class Conv(nn.Module):
     def __call__(self, x: Array) -> Array:
         kernel = self.param("kernel", self.kernel_init, (self.size, self.size, x.shape[-1], self.features))
         bound = (self.size**2 * x.shape[-1]) ** -0.5 * self.random_bias
-        x = conv(x, kernel, self.stride, self.dtype)
+        x = (
+            conv_enlarged(x, kernel, self.enlarge, self.dtype)
+            if self.enlarge
+            else conv(x, kernel, self.stride, self.dtype)
+        )
         if self.use_bias:
             x += self.param("bias", lambda key: jax.random.uniform(key, (self.features,), minval=-bound, maxval=bound))
         return x
@@ -76,6 +81,7 @@ class ConvNorm(nn.Module):
     size: int = 1
     stride: int = 1
     relu: bool = True
+    enlarge: tuple[int, ...] = ()
     kernel_init: nn.initializers.Initializer = uniform_init
     dtype: DTypeLike = jnp.float32
 
@@ -86,6 +92,7 @@ class ConvNorm(nn.Module):
             self.size,
             self.stride,
             use_bias=False,
+            enlarge=self.enlarge,
             kernel_init=self.kernel_init,
             dtype=self.dtype,
             name="conv",

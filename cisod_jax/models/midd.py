@@ -61,7 +61,7 @@ class Fusion(nn.Module):
             "skip": ChannelAttention(name="skip_attention")(skip),
         }
         layer = functools.partial(ConvNorm, size=3, dtype=self.dtype)
-        a, b, c = (layer(self.width, name=name)(_resize(x, skip.shape[1:3]), train) for name, x in sources.items())
+        a, b, c = (layer(self.width, enlarge=skip.shape[1:3], name=name)(x, train) for name, x in sources.items())
         return layer(skip.shape[-1], name="fuse")(a + b + c, train)
 
 

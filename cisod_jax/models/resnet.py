@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 
 from cisod_jax.models.layers import ConvNorm
 from cisod_jax.ops.pool import max_pool
+from cisod_jax.ops.steering import stored_as
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -34,7 +35,7 @@ class Block(nn.Module):
             y = layer(self.width, 3, relu=False, name="layer2")(y, train)
         if x.shape[-1] != y.shape[-1]:
             x = layer(y.shape[-1], 1, self.stride, relu=False, name="shortcut")(x, train)
-        return nn.relu(x + y)
+        return stored_as(nn.relu(x + y), self.dtype)
 
 
 class Stage(nn.Module):
@@ -60,8 +61,8 @@ class ResNet(nn.Module):
 
     @nn.compact
     def __call__(self, x: Float[Array, "batch height width 3"], train: bool = False) -> list[Array]:
-        features = [ConvNorm(64, 7, 2, dtype=self.dtype, name="stem")(x, train)]
-        x = max_pool(features[0])
+        features = [stored_as(ConvNorm(64, 7, 2, dtype=self.dtype, name="stem")(x, train), self.dtype)]
+        x = stored_as(max_pool(features[0]), self.dtype)
         for index, blocks in enumerate(BLOCKS[self.variant]):
             stride, bottleneck = 2 if index else 1, self.variant == "resnet50"
             x = Stage(blocks, 64 << index, stride, bottleneck, self.dtype, name=PARTS[index + 1])(x, train)

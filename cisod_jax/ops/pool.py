@@ -1,15 +1,23 @@
 """Pooling."""
 
+import functools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from cisod_jax.ops.steering import stored, uses_products
+
 
 def _maximum(x: Array) -> Array:
     padded = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=-jnp.inf)
-    return nn.max_pool(padded, window_shape=(3, 3), strides=(2, 2))  # ONNX export would drop a padding given here.
+    if not uses_products():
+        return nn.max_pool(padded, window_shape=(3, 3), strides=(2, 2))  # ONNX export would drop a padding given here.
+    (_, height, width, _), padded = x.shape, stored(padded)
+    taps = (padded[:, i : i + height : 2, j : j + width : 2] for i in range(3) for j in range(3))
+    return functools.reduce(jnp.maximum, taps)  # Four times as fast on a CPU as XLA's windows.
 
 
 @jax.custom_vjp

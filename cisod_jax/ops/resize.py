@@ -5,18 +5,20 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from cisod_jax.ops.steering import stored
+
 
 def separable(x: Float[Array, "batch height width channels"], vertical: np.ndarray, horizontal: np.ndarray) -> Array:
     """Applies an (out, height) matrix down the columns and an (out, width) matrix along the rows."""
-    x = jnp.einsum("bhwc,yh->bywc", x, vertical.astype(np.float32), precision=lax.Precision.HIGHEST)
-    return jnp.einsum("bywc,xw->byxc", x, horizontal.astype(np.float32), precision=lax.Precision.HIGHEST)
+    x = stored(jnp.einsum("bhwc,yh->bywc", stored(x), vertical.astype(np.float32), precision=lax.Precision.HIGHEST))
+    return stored(jnp.einsum("bywc,xw->byxc", x, horizontal.astype(np.float32), precision=lax.Precision.HIGHEST))
 
 
 def resize(x: Float[Array, "batch height width channels"], size: tuple[int, ...], *, corners: bool = False) -> Array:
     """PyTorch's bilinear `interpolate`: half-pixel centres or aligned `corners`, and no antialiasing."""
     if x.shape[1:3] == size:
         return x
-    return separable(x, _interpolation(x.shape[1], size[0], corners), _interpolation(x.shape[2], size[1], corners))
+    return separable(x, interpolation(x.shape[1], size[0], corners), interpolation(x.shape[2], size[1], corners))
 
 
 def resize_maps(maps: Float[Array, "batch height width"], size: tuple[int, ...], *, corners: bool = False) -> Array:
@@ -35,6 +37,6 @@ def _cubic(source: int, target: int, a: float = -0.75) -> np.ndarray:
     return weights @ np.eye(source)[taps.clip(0, source - 1)]
 
 
-def _interpolation(source: int, target: int, corners: bool) -> np.ndarray:
+def interpolation(source: int, target: int, corners: bool) -> np.ndarray:
     centres = np.linspace(0, source - 1, target) if corners else (np.arange(target) + 0.5) * source / target - 0.5
     return np.maximum(0, 1 - np.abs(centres.clip(0, source - 1)[:, None] - np.arange(source)))
