@@ -65,5 +65,5 @@ def _largest_difference(detector: Detector, program: Program, inputs: int) -> fl
     photos = np.stack([images.resize(x, detector.input_size, detector.input_size) for x in scenes])
     arguments = np.split(photos, inputs)
     with jax.default_matmul_precision("highest"):
-        expected = np.stack(list(detector.run(np.concatenate(arguments, axis=-1), batch_size=1)))
+        expected = detector.run_batch(np.concatenate(arguments, axis=-1))
         return float(np.max([np.abs(program(*(x[:n] for x in arguments)) - expected[:n]).max() for n in (1, 3)]))

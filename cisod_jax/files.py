@@ -61,14 +61,16 @@ def build_once(folder: Path, build: Callable[[Path], None]) -> Path:
     return folder
 
 
-def map_threaded(function: Callable[..., _Out], *arguments: Iterable[Any], most: int = 64) -> Iterator[_Out]:
-    """`map` on all cores, or on `most`. Unlike `Executor.map` it runs only a little ahead, so memory stays flat."""
+def map_threaded(
+    function: Callable[..., _Out], *arguments: Iterable[Any], most: int = 64, ahead: int = 4
+) -> Iterator[_Out]:
+    """`map` on all cores, or on `most`. Each takes only a few items `ahead`, so memory stays flat."""
     workers = min(most, os.cpu_count() or 1)
     pending: deque[Future[_Out]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for items in zip(*arguments, strict=True):
             pending.append(pool.submit(function, *items))
-            if len(pending) > 4 * workers:
+            if len(pending) > ahead * workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -35,6 +35,17 @@ def test_the_module_is_plain_flax_at_any_batch_size(hpl_run, scenes):
     np.testing.assert_allclose(own(variables, photos / 255), [detector(photo) for photo in photos], atol=1e-5)
 
 
+def test_a_stream_in_bfloat16_keeps_its_order_and_follows_replaced_variables(hpl_run, scenes):
+    detector = cisod_jax.load(hpl_run, precision="bfloat16")
+    photos = [detector.prepare(images.read_photo(path)) for path in sorted(scenes.glob("images/*"))[:11]]
+    own = jax.jit(lambda variables, x: jax.nn.sigmoid(detector.module.apply(variables, x[None])["logits"][0]))
+    before = np.stack(list(detector.run(photos)))
+    assert np.abs(before - [own(detector.variables, x) for x in photos]).mean() < 1e-3
+    detector.variables["params"]["backbone"]["stem"]["conv"]["kernel"] *= -1
+    after = np.stack(list(detector.run(photos)))
+    assert np.abs(after - [own(detector.variables, x) for x in photos]).mean() < 1e-3 < np.abs(after - before).mean()
+
+
 def test_loading_a_model_imports_no_training_machinery(hpl_run):
     script = f"import sys, cisod_jax; cisod_jax.load({str(hpl_run)!r}); print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())

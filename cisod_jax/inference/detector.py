@@ -3,7 +3,6 @@
 import functools
 import itertools
 import os
-from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -12,16 +11,19 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax.traverse_util import flatten_dict, unflatten_dict
+from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from cisod_jax import hardware, images
 from cisod_jax.errors import InputError
+from cisod_jax.files import map_threaded
 from cisod_jax.inference import edges
 from cisod_jax.models import registry
 from cisod_jax.second_input import RGB, read_second
 from cisod_jax.weights import pretrained, store
 
-BATCH_SIZE = 8
+_STREAMS = 8  # At most: batches that run side by side.
 READY_MADE = "ready-made"
 Location = str | os.PathLike[str]
 
@@ -30,6 +32,11 @@ Location = str | os.PathLike[str]
 def _probabilities(module: nn.Module, variables: dict[str, Any], photos: Array, **keywords: Any) -> Array:
     outputs: Any = module.apply(variables, *jnp.split(photos, photos.shape[-1] // 3, axis=-1), **keywords)
     return jax.nn.sigmoid(outputs["logits"])
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _as_type(kernels: Any, dtype: DTypeLike) -> Any:
+    return jax.tree.map(lambda x: x.astype(dtype), kernels)
 
 
 def enlarge(probabilities: np.ndarray, photo: images.Photo, follow_edges: bool) -> Float[np.ndarray, "height width"]:
@@ -45,6 +52,7 @@ class Detector:
     def __init__(self, module: nn.Module, variables: dict[str, Any], input_size: int) -> None:
         self.module, self.variables, self.input_size = module, jax.device_put(variables), input_size
         self.inputs: tuple[str, ...] = module.inputs  # The kinds that it was trained on: rgb, depth, thermal, flow.
+        self._cast: tuple[list[Any], dict[tuple[str, ...], Array]] = [], {}  # What was last cast, and the result.
 
     @classmethod
     def load(cls, path: Location | None = None, precision: str = "auto", backbone: Location | None = None) -> Self:
@@ -97,8 +105,7 @@ class Detector:
         self.check_given(given)
         photo = images.read_photo(picture)
         prepared = self.prepare(photo, {kind: read_second(source, photo) for kind, source in given.items()})
-        (probabilities,) = self.run([prepared], batch_size=1)
-        return enlarge(probabilities, photo, follow_edges)
+        return enlarge(self.run_batch(prepared[None])[0], photo, follow_edges)
 
     def check_given(self, kinds: Collection[str]) -> None:
         """A second input that a user names is never ignored, and one that the model needs is never done without."""
@@ -115,23 +122,39 @@ class Detector:
             pictures.append(next((x for kind, x in (second or {}).items() if kind in self.inputs), photo))
         return np.concatenate([images.resize(x, self.input_size, self.input_size) for x in pictures], axis=-1)
 
+    def run_batch(self, photos: np.ndarray) -> np.ndarray:
+        """Probabilities for prepared photos, at the input size."""
+        return np.asarray(_probabilities(self.module, self._operands(), photos))
+
     def run(
         self,
         photos: Iterable[np.ndarray],
-        batch_size: int = BATCH_SIZE,
+        batch_size: int | None = None,
         frozen: Callable[[np.ndarray], Any] | None = None,
     ) -> Iterator[np.ndarray]:
-        """Probabilities for a stream of prepared photos, at the input size. A short last batch is padded.
+        """`run_batch` for a stream of any length. `frozen` gives the cached features of a photo.
 
-        `frozen` gives the cached features of a photo.
+        On a CPU, each core takes two photos at a time: they stay in the cache, and no core waits for another.
         """
-        stream = iter(photos)
-        queued: deque[tuple[Array, int]] = deque()  # One batch waits behind the running one, so the device never idles.
-        while (batch := list(itertools.islice(stream, batch_size))) or queued:
-            if batch:
-                padded = batch + batch[:1] * (batch_size - len(batch))
-                cached = {"frozen": jax.tree.map(lambda *x: np.stack(x), *map(frozen, padded))} if frozen else {}
-                queued.append((_probabilities(self.module, self.variables, np.stack(padded), **cached), len(batch)))
-            if not batch or len(queued) > 1:
-                maps, count = queued.popleft()
-                yield from np.asarray(maps)[:count]
+        size = batch_size or (2 if jax.default_backend() == "cpu" else 8)
+        stream, variables = iter(photos), self._operands()
+
+        def predict(batch: list[np.ndarray]) -> np.ndarray:
+            padded = batch + batch[:1] * (size - len(batch))
+            cached = {"frozen": jax.tree.map(lambda *x: np.stack(x), *map(frozen, padded))} if frozen else {}
+            return np.asarray(_probabilities(self.module, variables, np.stack(padded), **cached))[: len(batch)]
+
+        batches = iter(lambda: list(itertools.islice(stream, size)), [])
+        for maps in map_threaded(predict, batches, most=_STREAMS, ahead=2):
+            yield from maps
+
+    def _operands(self) -> dict[str, Any]:
+        """`variables` with the backbone's kernels in the type of its products, cast anew only if one was replaced."""
+        flat, dtype = flatten_dict(self.variables), self.module.dtype
+        if dtype == jnp.float32:
+            return self.variables
+        kernels = {path: jnp.asarray(x) for path, x in flat.items() if "backbone" in path[1] and path[-1] == "kernel"}
+        sources, (earlier, cast) = [dtype, *kernels.values()], self._cast
+        if list(map(id, sources)) != list(map(id, earlier)):
+            self._cast = sources, (cast := _as_type(kernels, dtype))
+        return unflatten_dict(flat | cast)

@@ -13,7 +13,7 @@ from PIL import Image
 from cisod_jax import images
 from cisod_jax.errors import InputError
 from cisod_jax.files import fork, map_threaded, progress
-from cisod_jax.inference.detector import BATCH_SIZE, Detector, enlarge
+from cisod_jax.inference.detector import Detector, enlarge
 from cisod_jax.inference.outputs import Outputs
 from cisod_jax.inference.plan import Task
 from cisod_jax.second_input import SecondInput, flow_picture
@@ -48,7 +48,7 @@ class Predictor:
                 images.write_image(task.targets[kind], image)
 
         ahead, behind = fork(filter(None, map_threaded(read, tasks, most=_WORKERS)))
-        maps = self.detector.run((job[0] for job in ahead), BATCH_SIZE if len(tasks) >= BATCH_SIZE else 1)
+        maps = self.detector.run((job[0] for job in ahead), 1 if len(tasks) == 1 else None)
         for _ in progress(map_threaded(write, maps, behind, most=_WORKERS), "predicting", len(tasks)):
             pass
         return sorted(problems)
