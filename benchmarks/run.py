@@ -20,7 +20,7 @@ def main():
     add("--data", type=Path, help="at least 500 images and their masks (default: generated scenes)")
     add("--u2net", type=Path, help="the ONNX file of rembg's default model; without it, prediction has no peer")
     add("--rounds", type=int, default=3)
-    add("--stages", nargs="+", help="of steps: teacher, student, extractor, adapter, detector, inference")
+    add("--stages", nargs="+", help="of steps: teacher, student, extractor, adapter, detector, backbone, inference")
     add("--batch-size", type=int, default=12 if ON_GPU else 8, help="of steps (default: 12 on a GPU, else 8)")
     add("--precision", default="auto", help="of our steps")
     options = parser.parse_args()

@@ -1,7 +1,8 @@
-"""The step of each stage of the papers' recipes, and ResNet-50 inference, against PyTorch. All at 256 px.
+"""The step of each stage of the papers' recipes, and ResNet-50 inference, against PyTorch. At 256 px.
 
 Ours is the whole step: the batch's transfer, every layer, the losses and the optimiser. PyTorch does only the passes of
-the transformers library's bare ResNet-50 that the step contains, with no decoder, loss or optimiser.
+the transformers library's bare ResNet-50 that the step contains, with no decoder, loss or optimiser. "Backbone" is
+inference with a bare ResNet-50 on both sides; in "inference", ours has HPL's decoder too.
 """
 
 import contextlib
@@ -14,20 +15,22 @@ import numpy as np
 from timing import ON_GPU, Contender, Row, in_turns, seconds
 
 SIZE, IMAGES = 256, 1000
+VIEW = 192  # USOD's second view. At 256 px it would equal the first, and XLA would compute the two as one.
 REPEATS = 25 if ON_GPU else 1  # Steps in a turn.
-# The passes of a ResNet-50 in each step: forward and backward, and forward alone.
+# The sizes at which each step passes through a ResNet-50: forward and backward, and forward alone.
 PASSES = {
-    "teacher": (1, 0),
-    "student": (1, 1),
-    "extractor": (0, 2),
-    "adapter": (0, 2),
-    "detector": (4, 0),
-    "inference": (0, 1),
+    "teacher": ([SIZE], []),
+    "student": ([SIZE], [SIZE]),
+    "extractor": ([], [SIZE, VIEW]),
+    "adapter": ([], [SIZE, VIEW]),
+    "detector": ([SIZE, VIEW] * 2, []),
+    "backbone": ([], [SIZE]),
+    "inference": ([], [SIZE]),
 }
 PEERS = {"PyTorch, defaults": (False, False), "PyTorch, tuned": (True, False), "PyTorch, compiled": (True, True)}
 
 
-def pytorch(batch_size, tuned, compiled):
+def pytorch(batch_size, tuned, compiled, stages):
     """Tuned is channels-last and bfloat16, with cuDNN's search and our allocator settings. Compiled is tuned too."""
     if tuned:
         from cisod_jax import hardware
@@ -39,22 +42,26 @@ def pytorch(batch_size, tuned, compiled):
     torch.backends.cudnn.benchmark = tuned
     device, layout = "cuda" if ON_GPU else "cpu", torch.channels_last if tuned else torch.contiguous_format
     models = [transformers.ResNetModel(transformers.ResNetConfig()).to(device, memory_format=layout) for _ in range(2)]
-    trained, frozen = map(torch.compile if compiled else lambda x: x, (models[0].train(), models[1].eval()))
-    images = torch.randn(batch_size, 3, SIZE, SIZE).to(device, memory_format=layout)
+    trained, frozen = map(
+        functools.partial(torch.compile, dynamic=False) if compiled else lambda x: x,
+        (models[0].train(), models[1].eval()),
+    )
+    images = {size: torch.randn(batch_size, 3, size, size).to(device, memory_format=layout) for size in (SIZE, VIEW)}
 
-    def run(backward_passes, forward_passes, repeats=REPEATS):
-        for _ in range(repeats * backward_passes):
+    def run(backward_sizes, forward_sizes, repeats=REPEATS):
+        for size in repeats * backward_sizes:
             trained.zero_grad()
             with torch.autocast(device, torch.bfloat16, enabled=tuned):
-                loss = trained(images).last_hidden_state.mean()
+                loss = trained(images[size]).last_hidden_state.mean()
             loss.backward()
         with torch.no_grad(), torch.autocast(device, torch.bfloat16, enabled=tuned):
-            for _ in range(repeats * forward_passes):
-                frozen(images)
+            for size in repeats * forward_sizes:
+                frozen(images[size])
         if ON_GPU:
             torch.cuda.synchronize()
 
-    run(1, 1, 2)
+    for stage in stages:
+        run(*PASSES[stage], 2)
     return run
 
 
@@ -84,6 +91,22 @@ def _stage(name, batch_size, precision):
     return usod.extractor_stage(config, usod.build_extractor(config, base), data, base)
 
 
+def _bare_resnet(dtype):
+    import flax.linen as nn
+
+    from cisod_jax.models.resnet import ResNet, to_unit_range
+
+    class Bare(nn.Module):
+        dtype: type
+        inputs = ("rgb",)
+
+        @nn.compact
+        def __call__(self, images):
+            return {"logits": ResNet(dtype=self.dtype, name="backbone")(to_unit_range(images))[-1].mean(-1)}
+
+    return Bare(dtype)
+
+
 def ours(name, batch_size, precision):
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # The contenders share a GPU.
     import jax
@@ -100,13 +123,13 @@ def ours(name, batch_size, precision):
         start_jax(precision)
     dtype, (copied, split) = hardware.operand_dtype(precision), hardware.shardings()
     clean, other = np.random.default_rng(0).integers(0, 256, (2, batch_size, SIZE, SIZE, 3), np.uint8)
-    if name == "inference":
-        network = HplNetwork(dtype=dtype)
+    if name in ("backbone", "inference"):
+        network = _bare_resnet(dtype) if name == "backbone" else HplNetwork(dtype=dtype)
         detector = Detector(network, fresh_variables(network, 0, {}), SIZE)
         traced = _probabilities.trace(network, detector.variables, clean)
 
         def run(repeats=REPEATS):
-            list(detector.run([*clean] * repeats, batch_size))
+            list(detector.run([*clean] * repeats, batch_size if ON_GPU else None))
 
     else:
         stage, no = _stage(name, batch_size, precision), np.zeros(batch_size, bool)
@@ -114,7 +137,7 @@ def ours(name, batch_size, precision):
         if name in ("teacher", "student"):
             batch |= {"mask": other[..., 0].copy()} | ({"qp_random": other} if name == "student" else {})
         else:
-            batch |= {"second": other, "has_second": no, "view": View(SIZE), "progress": no + np.float32(0.5)}
+            batch |= {"second": other, "has_second": no, "view": View(VIEW), "progress": no + np.float32(0.5)}
         step = compile_step(stage)
         state, constants = jax.device_put((initial_state(stage), stage.constants), copied)
         traced = step.trace(state, constants, jax.device_put(batch, split), 1)
@@ -162,7 +185,10 @@ def _product_rate(dtype):
 def rows(options):
     names = options.stages or list(PASSES)
     with contextlib.ExitStack() as stack:
-        peers = {name: stack.enter_context(Contender(pytorch, options.batch_size, *how)) for name, how in PEERS.items()}
+        peers = {
+            name: stack.enter_context(Contender(pytorch, options.batch_size, *how, names))
+            for name, how in PEERS.items()
+        }
         contenders = (Contender(ours, name, options.batch_size, options.precision) for name in names)
         contenders = list(contenders) if ON_GPU else contenders  # All at once would not fit in a small host's memory.
         for contender in (*peers.values(), *(contenders if ON_GPU else ())):
