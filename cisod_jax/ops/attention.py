@@ -10,7 +10,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from cisod_jax.ops.matmul import matmul, pixels_last
-from cisod_jax.ops.steering import uses_products
+from cisod_jax.ops.steering import stored, stored_as, uses_products
 
 Tokens = Float[Array, "batch tokens channels"]
 
@@ -29,7 +29,7 @@ def multi_head_attention(queries: Tokens, keys: Tokens, values: Tokens, head_wid
     heads = queries.shape[-1] // head_width
     if not uses_products():
         return _library_attention(queries, keys, values, heads, head_width**-0.5, dtype)
-    return _head_by_head(queries * head_width**-0.5, keys, values, heads, dtype)
+    return _all_heads(queries * head_width**-0.5, keys, values, heads, dtype)
 
 
 def _is_fused(head_width: int, dtype: DTypeLike) -> bool:
@@ -48,17 +48,19 @@ def _library_attention(queries: Array, keys: Array, values: Array, heads: int, s
 
 
 @functools.partial(jax.jit, static_argnums=(3, 4))  # Traced once for all blocks, which shortens every start.
-def _head_by_head(queries: Array, keys: Array, values: Array, heads: int, dtype: DTypeLike) -> Array:
-    """Nothing is transposed, and the scores stay in the cache."""
-    parts = (jnp.split(x, heads, axis=-1) for x in (queries, keys, values))
-    return jnp.concatenate([_head(*operands, dtype) for operands in zip(*parts, strict=True)], axis=-1)
+def _all_heads(queries: Array, keys: Array, values: Array, heads: int, dtype: DTypeLike) -> Array:
+    """Heads join the batch. A loop over them is no faster, and a program for each takes longer to start."""
+    batch, count, channels = queries.shape
+    split = (x.reshape(batch, -1, heads, channels // heads).swapaxes(1, 2) for x in (queries, keys, values))
+    output = _head(*(stored_as(x, dtype).reshape(-1, *x.shape[2:]) for x in split), dtype)
+    return stored(output.reshape(batch, heads, count, -1).swapaxes(1, 2)).reshape(queries.shape)
 
 
 def _head_forward(queries: Array, keys: Array, values: Array, dtype: DTypeLike) -> tuple[Array, tuple[Array, ...]]:
     queries, keys, values = (x.astype(dtype) for x in (queries, keys, values))
     scores = matmul(queries, keys, transpose_right=True)
-    weights = jnp.exp(scores - scores.max(-1, keepdims=True))
-    total, weights = weights.sum(-1, keepdims=True), weights.astype(dtype)
+    weights = stored(jnp.exp(scores - stored(scores.max(-1, keepdims=True))).astype(dtype))
+    total = weights.sum(-1, keepdims=True, dtype=jnp.float32)
     output = matmul(weights, values) / total
     return output, (queries, keys, values, weights, total, output)
 
@@ -66,7 +68,7 @@ def _head_forward(queries: Array, keys: Array, values: Array, dtype: DTypeLike) 
 def _head_backward(dtype: DTypeLike, saved: tuple[Array, ...], grad: Array) -> tuple[Array, Array, Array]:
     queries, keys, values, weights, total, output = saved
     pull = (grad / total).astype(dtype)
-    baseline = (output * pull).sum(-1, keepdims=True)
+    baseline = stored((output * pull).sum(-1, keepdims=True))
     scores_grad = (weights * (matmul(pull, values, transpose_right=True) - baseline)).astype(dtype)
     products = matmul(_transposed(queries), scores_grad), matmul(_transposed(pull), weights)
     keys_grad, values_grad = lax.optimization_barrier(products)

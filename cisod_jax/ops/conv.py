@@ -71,6 +71,7 @@ def native_conv(x: Array, kernel: Array, stride: int) -> Array:
     )
 
 
+@functools.partial(jax.jit, static_argnums=(1, 2))
 def _patches(x: Array, size: int, stride: int) -> Array:
     """The size x size window around each output pixel, laid along the channels."""
     if size == 1:
