@@ -41,7 +41,7 @@ def _encode_frame(library: str, parameters: str, photo: Photo, qp: int) -> bytes
     encoder.height, encoder.width = photo.shape[:2]
     encoder.pix_fmt, encoder.time_base, encoder.thread_count = "yuv420p", Fraction(1, 25), 1
     encoder.options = {"preset": "medium", f"{library}-params": f"qp={qp}:{parameters}"}
-    frame = av.VideoFrame.from_ndarray(photo, format="rgb24").reformat(format="yuv420p")
+    frame = av.VideoFrame.from_ndarray(photo, format="rgb24").reformat(format="yuv420p", threads=1)
     bitstream = b"".join(bytes(packet) for packet in (*encoder.encode(frame), *encoder.encode(None)))
     return _X264_BANNER.sub(b"", bitstream) if library == "x264" else bitstream
 
@@ -50,7 +50,7 @@ def _decode_frame(name: str, bitstream: bytes) -> Photo:
     decoder: Any = av.VideoCodecContext.create(name, "r")
     decoder.thread_count = 1
     (frame,) = decoder.decode(av.Packet(bitstream)) + decoder.decode(None)
-    return frame.to_ndarray(format="rgb24")
+    return frame.to_ndarray(format="rgb24", threads=1)
 
 
 def _video(prefix: str, name: str, library: str, parameters: str) -> Codec:

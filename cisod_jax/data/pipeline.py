@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import cv2
 import grain
 import jax
 import numpy as np
@@ -89,7 +90,7 @@ def batches(
         if second:
             pictures["second"] = next(iter(sample.second.values()), pictures[levels[0]])
             facts["has_second"] = bool(sample.second)
-        return facts | {key: pixels[:, ::-1] if facts["flipped"] else pixels for key, pixels in pictures.items()}
+        return facts | {key: cv2.flip(pixels, 1) if facts["flipped"] else pixels for key, pixels in pictures.items()}
 
     epochs = -(-stop * batch_size // len(data.names))
     samples = grain.MapDataset.range(len(data.names)).seed(seed).shuffle().repeat(epochs).random_map(read_and_flip)
