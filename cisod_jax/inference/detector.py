@@ -23,7 +23,6 @@ from cisod_jax.models import registry
 from cisod_jax.second_input import RGB, read_second
 from cisod_jax.weights import pretrained, store
 
-_STREAMS = 8  # At most: batches that run side by side.
 READY_MADE = "ready-made"
 Location = str | os.PathLike[str]
 
@@ -134,10 +133,11 @@ class Detector:
     ) -> Iterator[np.ndarray]:
         """`run_batch` for a stream of any length. `frozen` gives the cached features of a photo.
 
-        On a CPU, each core takes two photos at a time: they stay in the cache, and no core waits for another.
+        On a CPU, each core takes two photos at a time: they stay in the cache, and no core waits for another. An
+        accelerator has one batch waiting behind the running one. A short last batch is padded.
         """
-        size = batch_size or (2 if jax.default_backend() == "cpu" else 8)
-        stream, variables = iter(photos), self._operands()
+        usual, at_once = (2, 8) if jax.default_backend() == "cpu" else (8, 2)
+        stream, size, variables = iter(photos), batch_size or usual, self._operands()
 
         def predict(batch: list[np.ndarray]) -> np.ndarray:
             padded = batch + batch[:1] * (size - len(batch))
@@ -145,7 +145,7 @@ class Detector:
             return np.asarray(_probabilities(self.module, variables, np.stack(padded), **cached))[: len(batch)]
 
         batches = iter(lambda: list(itertools.islice(stream, size)), [])
-        for maps in map_threaded(predict, batches, most=_STREAMS, ahead=2):
+        for maps in map_threaded(predict, batches, most=at_once, ahead=2):
             yield from maps
 
     def _operands(self) -> dict[str, Any]:

@@ -57,7 +57,9 @@ def check_any_readable(tasks: Sequence[Task]) -> None:
     problems = []
     for task in tasks:
         try:
-            return None if task.is_video else images.check_header(task.source)
+            if not task.is_video:
+                images.check_header(task.source)
+            return
         except InputError as error:
             problems.append(str(error))
     refuse_any("no file can be read", problems)
