@@ -15,7 +15,9 @@ from conftest import REPOSITORY
 import cisod_jax
 from cisod_jax.weights.store import digest
 
-on_a_cpu = pytest.mark.skipif(jax.default_backend() != "cpu", reason="needs several devices, or exact repeats")
+on_a_cpu = pytest.mark.skipif(
+    jax.default_backend() != "cpu", reason="needs several devices, exact repeats or the CPU compiler"
+)
 
 
 def logged(stage_folder, key="loss"):

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
+from running import on_a_cpu
 from torch.nn import functional
 
 from cisod_jax.models.layers import BatchNorm
@@ -60,6 +61,7 @@ def test_convolution_of_an_enlarged_map(source, size):
     )
 
 
+@on_a_cpu
 def test_a_stored_value_is_computed_once():
     """This rests on an attribute of XLA's. If a release ignores it, every result stays right but comes slowly."""
 
