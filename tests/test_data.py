@@ -90,7 +90,8 @@ def test_damaged_prepared_data_is_named_and_then_made_anew(pattern, how, scenes,
 
     expected, (path,) = read_all(), tmp_path.rglob(pattern)
     content = path.read_bytes()
-    path.write_bytes(content[:100] if how == "cut short" else content[:200] + bytes(50) + content[250:])
+    inverted = bytes(255 - x for x in content[200:250])  # Zeros might fall on a mask's own, and change nothing.
+    path.write_bytes(content[:100] if how == "cut short" else content[:200] + inverted + content[250:])
     with pytest.raises(InputError, match="was damaged"):
         read_all()
     np.testing.assert_array_equal(read_all(), expected)
