@@ -10,7 +10,7 @@ from pathlib import Path
 
 from timing import HEADER, ON_GPU
 
-PARTS = ("steps", "data", "labels", "predict", "measures", "compress", "scaling")
+PARTS = ("steps", "feeding", "data", "labels", "predict", "measures", "compress", "scaling")
 
 
 def main():
@@ -21,8 +21,8 @@ def main():
     add("--u2net", type=Path, help="the ONNX file of rembg's default model; without it, prediction has no peer")
     add("--rounds", type=int, default=3)
     add("--stages", nargs="+", help="of steps: teacher, student, extractor, adapter, detector, backbone, inference")
-    add("--batch-size", type=int, default=12 if ON_GPU else 8, help="of steps (default: 12 on a GPU, else 8)")
-    add("--precision", default="auto", help="of our steps")
+    add("--batch-size", type=int, default=12 if ON_GPU else 8, help="of training (default: 12 on a GPU, else 8)")
+    add("--precision", default="auto", help="of our steps and training")
     options = parser.parse_args()
     print(HEADER)
     with tempfile.TemporaryDirectory() as scratch:
