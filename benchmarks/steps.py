@@ -173,13 +173,14 @@ def _operations(jaxpr):
 
 
 def _product_rate(dtype):
+    """The best of enough tries to outlast a busy moment of a shared machine."""
     import jax
 
     from cisod_jax.ops.matmul import matmul
 
     side, product = 8192 if ON_GPU else 2048, jax.jit(matmul)
     x = jax.device_put(np.random.default_rng(0).random((side, side), np.float32).astype(dtype))
-    return 2 * side**3 / min(seconds(lambda: product(x, x).block_until_ready()) for _ in range(10))
+    return 2 * side**3 / min(seconds(lambda: product(x, x).block_until_ready()) for _ in range(100))
 
 
 def rows(options):
