@@ -40,7 +40,7 @@ def our_pipeline(pairs, levels, scratch):
     from cisod_jax.data import codecs, compressed, pipeline, prepared
 
     data = prepared.PreparedSet("data", pairs, 256, scratch)
-    data = compressed.CompressedSet(data, codecs.HEVC.levels(codecs.HEVC.ladder), scratch, seed=0)
+    data = compressed.TrainingSet(data, codecs.HEVC.levels(codecs.HEVC.ladder), scratch, seed=0)
     data.encode(range(len(pairs)))
     for index in range(len(pairs) if "qp_random" in levels else 0):  # For the peer.
         Image.fromarray(data.read(index, levels).photos["qp_random"]).save(scratch / f"{pairs[index].name}.png")

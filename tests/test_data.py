@@ -16,7 +16,7 @@ import pytest
 from cisod_jax import InputError, images
 from cisod_jax.data import codecs, pipeline
 from cisod_jax.data.codecs import HEVC
-from cisod_jax.data.compressed import CompressedSet
+from cisod_jax.data.compressed import CompressedSet, TrainingSet
 from cisod_jax.data.layouts import find_pairs
 from cisod_jax.data.prepared import PreparedSet
 from cisod_jax.data.samples import FolderSet
@@ -99,7 +99,8 @@ def test_damaged_prepared_data_is_named_and_then_made_anew(pattern, how, scenes,
 
 def test_a_picture_is_encoded_once_unless_its_entry_is_damaged(scenes, tmp_path, encodings):
     data = CompressedSet(FolderSet("set", find_pairs(scenes, "test")[:3], 64), ["qp32", "jpeg_q20"], tmp_path)
-    data.encode(range(3))
+    for index in range(3):
+        data.read(index, data.levels)
     assert sorted(encodings) == [20] * 3 + [32] * 3
     photos = data.read(1, data.levels).photos
     assert len(encodings) == 6
@@ -108,6 +109,25 @@ def test_a_picture_is_encoded_once_unless_its_entry_is_damaged(scenes, tmp_path,
         entry.write_bytes(entry.read_bytes()[:-9])
     np.testing.assert_equal(data.read(1, data.levels).photos, photos)
     assert len(encodings) == 8
+
+
+def test_a_training_set_keeps_what_it_decoded_unless_that_is_damaged(scenes, tmp_path, encodings):
+    arguments = FolderSet("set", find_pairs(scenes, "test")[:6], 64), ["qp32", "jpeg_q20"]
+
+    def read_all(data):
+        return [vars(data.read(index, data.levels)) for index in range(6)]
+
+    expected = read_all(CompressedSet(*arguments, tmp_path / "plain", 0))
+    data = TrainingSet(*arguments, tmp_path / "kept", 0)
+    data.encode(range(6))
+    shutil.rmtree(tmp_path / "kept/bitstreams")
+    encodings.clear()
+    np.testing.assert_equal(read_all(data), expected)
+    assert not encodings
+    entry = next(filter(Path.is_file, (tmp_path / "kept").rglob("*")))
+    entry.write_bytes(entry.read_bytes()[9:])
+    np.testing.assert_equal(read_all(data), expected)
+    assert len(encodings) == 1
 
 
 def test_training_levels_are_spread_evenly_and_follow_the_seed(tmp_path):
@@ -178,7 +198,7 @@ def test_duts_is_downloaded_once_and_never_taken_when_cut_short(scenes, tmp_path
 
 
 def test_worker_processes_give_the_batches_of_threads(scenes, tmp_path, monkeypatch):
-    data = CompressedSet(PreparedSet("set", find_pairs(scenes, "train"), 64, tmp_path), ["qp32"], tmp_path, seed=0)
+    data = TrainingSet(PreparedSet("set", find_pairs(scenes, "train"), 64, tmp_path), ["qp32"], tmp_path, seed=0)
     arguments = data, data.levels, 4, 0, 2, 9
     expected = list(pipeline.batches(*arguments))
     monkeypatch.setattr("jax.default_backend", lambda: "gpu")

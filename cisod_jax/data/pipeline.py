@@ -100,8 +100,10 @@ def batches(
         return jax.tree.map(lambda *x: np.stack(x), *(samples[step * batch_size + place] for place in own))
 
     steps = grain.MapDataset.range(stop)[start:].map(read_step)
-    if frozen or jax.default_backend() == "cpu" or len(steps) * len(own) < _WORTH_WORKERS:
-        yield from steps.to_iter_dataset(grain.ReadOptions(num_threads=2, prefetch_buffer_size=8))
+    on_cpu = jax.default_backend() == "cpu"
+    if frozen or on_cpu or len(steps) * len(own) < _WORTH_WORKERS:
+        threads = 1 if on_cpu and not frozen else 2  # One is far ahead of a CPU's whole network, and costs less.
+        yield from steps.to_iter_dataset(grain.ReadOptions(threads, prefetch_buffer_size=8))
     else:  # Threads would hold the interpreter's lock for longer than an accelerator's step takes.
         workers = grain.MultiprocessingOptions(min(_MOST_WORKERS, os.cpu_count() or 1), per_worker_buffer_size=2)
         yield from steps.to_iter_dataset(grain.ReadOptions(0, 0)).mp_prefetch(workers, _follow_parent)

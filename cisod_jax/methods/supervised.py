@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from cisod_jax import processes
 from cisod_jax.data import codecs, pipeline
-from cisod_jax.data.compressed import RANDOM_QP, CompressedSet
+from cisod_jax.data.compressed import RANDOM_QP, CompressedSet, TrainingSet
 from cisod_jax.data.layouts import Wanted
 from cisod_jax.data.prepared import PreparedSet
 from cisod_jax.data.samples import CLEAN, DataSet, FolderSet
@@ -57,7 +57,7 @@ def prepare(config: ConfigDict, job: Job, kinds: tuple[str, ...] = (RGB,)) -> tu
     tests = [FolderSet(name, pairs, size).checked() for name, pairs in test_pairs.items()]
     sets = [PreparedSet(name, pairs, size, cache) for name, pairs in training_pairs.items()]
     damage = (*levels, *config.data.other_levels)
-    compressed = [CompressedSet(each, damage, cache, config.data.seed) for each in sets]
+    compressed = [TrainingSet(each, damage, cache, config.data.seed) for each in sets]
     for each in compressed:
         processes.spread(each.encode, len(each.names))
     training, validation = pipeline.hold_out(compressed, config.data.validation_images)
