@@ -70,9 +70,13 @@ def test_imitation_neither_collapses_the_projections_nor_moves_what_is_frozen(hp
         losses.append(float(metrics["short_range"]))
     assert losses[-1] < 0.8 * losses[0]
 
-    def effective_rank(variables):
+    @jax.jit
+    def project(variables):
         outputs, _ = teacher.module.apply(variables, PHOTOS, train=True, mutable=["batch_stats"])
-        ((phi, *_),) = Projections(64, 16).apply({"params": variables["projections"]}, {3: outputs["features"][3]})
+        return Projections(64, 16).apply({"params": variables["projections"]}, {3: outputs["features"][3]})
+
+    def effective_rank(variables):
+        ((phi, *_),) = project(variables)
         spectrum = np.linalg.svd(phi.reshape(-1, 64), compute_uv=False)
         return spectrum.sum() ** 2 / (spectrum**2).sum()
 
