@@ -4,6 +4,9 @@ VENV ?= .venv
 EXTRAS ?= dev,onnx
 BIN := $(VENV)/bin
 
+# Tests start many interpreters, and each would compile its imports anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test bench
 
 demo: $(VENV)/.installed
