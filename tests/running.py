@@ -60,11 +60,13 @@ def pair(*arguments, slurm=False):
     address = f"127.0.0.1:{port}"
     job = {"SLURM_JOB_ID": "1", "SLURM_STEP_NODELIST": "127.0.0.1", "SLURM_NTASKS": "2", "SLURM_LOCALID": "0"}
     job |= {"JAX_COORDINATOR_PORT": str(port), "JAX_COORDINATOR_BIND_ADDRESS": address}
+    # This compiles sooner. It also rounds differently from loop to loop, which training must survive.
+    plain = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
     with contextlib.ExitStack() as stack:
         both = [
-            start(*arguments, "--cluster=slurm", SLURM_PROCID=str(index), **job)
+            start(*arguments, "--cluster=slurm", SLURM_PROCID=str(index), **job, **plain)
             if slurm
-            else start(*arguments, "--cluster", address, f"--process={index}/2")
+            else start(*arguments, "--cluster", address, f"--process={index}/2", **plain)
             for index in range(2)
         ]
         for process in both:

@@ -9,6 +9,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from cisod_jax.ops.attention import attention, attention_error
+from cisod_jax.ops.pool import largest
 from cisod_jax.ops.ssim import ssim
 
 Features = Float[Array, "batch height width channels"]
@@ -52,7 +53,7 @@ def relation_features(student: Sequence[Features], teacher: Sequence[Features], 
 def location(student: Features, teacher: Features, masks: Float[Array, "batch rows columns"] | None) -> Array:
     """Eq. 5. Without `masks`, the background counts too."""
     weight = 1 if masks is None else jax.image.resize(masks, student.shape[:3], "bilinear")
-    return mse(weight * student.max(-1), weight * teacher.max(-1))
+    return mse(weight * largest(student, -1), weight * teacher.max(-1))
 
 
 def _pixels(x: Features) -> Pixels:

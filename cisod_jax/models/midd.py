@@ -9,7 +9,7 @@ from jaxtyping import Array, Shaped
 
 from cisod_jax.models import layers
 from cisod_jax.models.resnet import IMAGENET_MEAN, IMAGENET_STD, ResNet, normalise_colours, to_unit_range
-from cisod_jax.ops.pool import adaptive_max_pool, max_pool
+from cisod_jax.ops.pool import adaptive_max_pool, largest, max_pool
 from cisod_jax.ops.resize import resize, resize_maps
 from cisod_jax.second_input import RGB
 
@@ -23,7 +23,7 @@ class ChannelAttention(nn.Module):
     @nn.compact
     def __call__(self, *parts: Array) -> Array:
         x = jnp.concatenate(parts, axis=-1)
-        pooled = jnp.stack([x.mean((1, 2)), x.max((1, 2))], axis=1)[:, :, None]
+        pooled = jnp.stack([x.mean((1, 2)), largest(x, (1, 2))], axis=1)[:, :, None]
         hidden = nn.relu(Conv(x.shape[-1] // 2, name="squeeze")(pooled))
         return x * nn.sigmoid(Conv(x.shape[-1], name="excite")(hidden).sum(1, keepdims=True))
 

@@ -11,6 +11,13 @@ from jaxtyping import Array, Float
 from cisod_jax.ops.steering import stored, uses_products
 
 
+def largest(x: Array, axis: int | tuple[int, ...]) -> Array:
+    """`x.max(axis)`. Its gradient is shared among the elements that equal it, and so would be 0 / 0 if XLA computed
+    them a second time with other rounding.
+    """
+    return stored(x).max(axis)
+
+
 def _maximum(x: Array) -> Array:
     padded = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=-jnp.inf)
     if not uses_products():
@@ -62,5 +69,5 @@ def adaptive_max_pool(x: Float[Array, "batch height width channels"], cells: int
         edges = np.arange(cells + 1) * x.shape[axis]
         first, last = edges[:-1] // cells, -(-edges[1:] // cells) - 1
         members = np.minimum(first[:, None] + np.arange((last - first).max() + 1), last[:, None])
-        x = jnp.take(x, members, axis=axis, mode="clip").max(axis + 1)
+        x = largest(jnp.take(x, members, axis=axis, mode="clip"), axis + 1)
     return x
