@@ -1,5 +1,7 @@
 """Enlarging a map so that its edges follow the full-size photo."""
 
+import math
+
 import cv2
 import numpy as np
 from jaxtyping import Float
@@ -7,6 +9,7 @@ from jaxtyping import Float
 from cisod_jax.io import images
 
 _RADIUS, _FLATNESS = 2, 1e-3  # Pixels of the map; and the colour variance below which a window counts as flat.
+_STEEPEST = 3  # The factor on distances from 0.5, where the map spans its whole range.
 _STRIP = 1 << 21  # Pixels. Working through strips keeps the memory of a large photo near that of its pixels.
 
 
@@ -17,7 +20,10 @@ def follow_edges(saliency: Float[np.ndarray, "rows columns"], photo: images.Phot
     photo's own pixels. A flat map stays as it is.
     """
     height, width = photo.shape[:2]
+    if saliency.size > height * width:
+        saliency = cv2.resize(saliency, (math.isqrt(height * width),) * 2, interpolation=cv2.INTER_AREA)
     functions = _fit(saliency, cv2.resize(photo, saliency.shape[::-1], interpolation=cv2.INTER_AREA))
+    functions = _steepened(functions, saliency)
     wide = cv2.resize(functions, (width, len(functions))).reshape(len(functions), -1)
     centres = ((np.arange(height, dtype=np.float32) + 0.5) * len(wide) / height - 0.5).clip(0, len(wide) - 1)
     result = np.empty((height, width), np.float32)
@@ -29,6 +35,14 @@ def follow_edges(saliency: Float[np.ndarray, "rows columns"], photo: images.Phot
         colours = cv2.cvtColor(photo[rows], cv2.COLOR_RGB2RGBA)  # Its alpha of 255 multiplies the constant term.
         result[rows] = cv2.transform(strip.reshape(colours.shape) * colours, np.full((1, 4), 1 / 255))
     return result.clip(0, 1, out=result)
+
+
+def _steepened(functions: Float[np.ndarray, "rows columns 4"], saliency: np.ndarray) -> np.ndarray:
+    """Where colour explains an outline only in part, the fit blurs it, and leaves a halo round the object."""
+    reach = np.ones((4 * _RADIUS + 1,) * 2, np.uint8)
+    gain = 1 + (_STEEPEST - 1) * cv2.morphologyEx(saliency, cv2.MORPH_GRADIENT, reach)[..., None]
+    middle = np.float32([0, 0, 0, 0.5])
+    return middle + gain * (functions - middle)
 
 
 def _fit(saliency: np.ndarray, photo: images.Photo) -> Float[np.ndarray, "rows columns 4"]:

@@ -30,6 +30,7 @@ from cisod_jax.models.networks.base import Network
 from cisod_jax.runtime import hardware
 
 LEARNED, GUIDED = "learned", "guided"  # The refiner has seen masks. The guided filter serves models that have not.
+_SMALL = 256**2  # Pixels. A larger photo gains from the edge steps even if the network sees all of its pixels.
 _LOADING = threading.Lock()
 
 
@@ -140,12 +141,12 @@ class Model:
 
     def enlarge(self, coarse: np.ndarray, photo: images.Photo, follow_edges: bool) -> Float[np.ndarray, "height width"]:
         """A map from `run` at the photo's size. Several threads may call it at once."""
-        if not follow_edges or photo[..., 0].size <= coarse.size:
+        if not follow_edges or photo[..., 0].size <= min(coarse.size, _SMALL):
             return images.resize(coarse, *photo.shape[:2]).clip(0, 1)
-        if self.edges == GUIDED:
-            return guided_filter(coarse, photo)
         if self.inputs == (RGB,):
             coarse = zoom(self.run_batch, coarse, photo, self.module.takes_larger_images)
+        if self.edges == GUIDED:
+            return guided_filter(coarse, photo)
         with _LOADING:
             refiner = self.refiner or _shipped_refiner(jnp.dtype(self.module.operand_dtype).name)
         return refine(refiner.module, refiner.variables, coarse, photo)
