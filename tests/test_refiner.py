@@ -8,6 +8,7 @@ from running import logged
 import cisod_jax
 from cisod_jax.data.scenes import draw_scene
 from cisod_jax.hub import catalogue
+from cisod_jax.inference.edges import follow_edges
 from cisod_jax.inference.refiner import refine
 from cisod_jax.inference.zoom import zoom
 from cisod_jax.io import images
@@ -65,11 +66,32 @@ def test_a_second_pass_on_the_box_sharpens_a_small_object_in_its_place(corner):
     assert zoom(lambda batch: 1 - redness(batch), coarse, photo, True) is coarse, "it chose another object"
 
 
+def test_a_second_pass_sees_the_same_box_of_an_auxiliary_modality():
+    photo, mask = np.full((1000, 1600, 3), 90, np.uint8), np.zeros((1000, 1600), np.float32)
+    depth, box = np.full_like(photo, (50, 170, 70)), np.s_[500:740, 900:1200]
+    depth[box], mask[box] = star(240, 300)
+    depth = images.resize(depth, 800, 800)
+    (coarse,) = redness([images.resize(depth, 256, 256)])
+    zoomed = zoom(lambda batch: redness(batch[..., 3:]), coarse, photo, True, depth)
+    before, after = (np.abs(images.resize(x, 1000, 1600) - mask).mean() for x in (coarse, zoomed))
+    assert after < 0.6 * before
+
+
+@pytest.mark.parametrize("size", [(200, 280), (900, 700)])
+def test_the_guided_filter_follows_colour_and_leaves_no_halo_where_colour_says_nothing(size):
+    photo, mask = star(*size)
+    coarse = cv2.GaussianBlur(images.resize(np.float32(mask), 256, 256), (0, 0), 1.5)
+    plain, blank = np.abs(images.resize(coarse, *size) - mask).mean(), np.full_like(photo, 90)
+    assert np.abs(follow_edges(coarse, photo) - mask).mean() < 0.2 * plain
+    assert np.abs(follow_edges(coarse, blank) - mask).mean() < plain
+    np.testing.assert_allclose(follow_edges(np.full_like(coarse, 0.2), photo), 0.2, atol=1e-3)
+
+
 @pytest.mark.parametrize("value", [0, 1])
 @pytest.mark.parametrize("size", [(600, 500), (2, 70000)])
 def test_a_sure_map_stays_as_it_is(detector, value, size):
     photo = np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8)
-    assert (detector.enlarge(np.full((256, 256), value, np.float32), photo, True) == value).all()
+    assert (detector.enlarge(np.full((256, 256), value, np.float32), photo, detector.prepare(photo), True) == value).all()
 
 
 @pytest.mark.slow

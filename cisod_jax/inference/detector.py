@@ -139,7 +139,8 @@ class Detector(Model):
                 kept_pixels -= waiting.picture.photo[..., 0].size if waiting.picture else 0
             try:
                 picture = waiting.picture or read(waiting.item)[0]
-                return finish(waiting.item, picture, self.enlarge(coarse, picture.photo, follow_edges))
+                saliency = self.enlarge(coarse, picture.photo, np.asarray(waiting.prepared), follow_edges)
+                return finish(waiting.item, picture, saliency)
             except InputError as error:
                 return fail(waiting.item, error)
 

@@ -139,12 +139,14 @@ class Model:
         for maps in map_threaded(predict, batches, most=at_once, ahead=2):
             yield from maps
 
-    def enlarge(self, coarse: np.ndarray, photo: images.Photo, follow_edges: bool) -> Float[np.ndarray, "height width"]:
-        """A map from `run` at the photo's size. Several threads may call it at once."""
+    def enlarge(
+        self, coarse: np.ndarray, photo: images.Photo, prepared: np.ndarray, follow_edges: bool
+    ) -> Float[np.ndarray, "height width"]:
+        """The map that `run` made of `prepared`, at the photo's size. Several threads may call it at once."""
         if not follow_edges or photo[..., 0].size <= min(coarse.size, _SMALL):
             return images.resize(coarse, *photo.shape[:2]).clip(0, 1)
-        if self.inputs == (RGB,):
-            coarse = zoom(self.run_batch, coarse, photo, self.module.takes_larger_images)
+        auxiliary = [] if self.inputs == (RGB,) else [np.ascontiguousarray(prepared[..., 3:])]
+        coarse = zoom(self.run_batch, coarse, photo, self.module.takes_larger_images, *auxiliary)
         if self.edges == GUIDED:
             return guided_filter(coarse, photo)
         with _LOADING:

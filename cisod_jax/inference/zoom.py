@@ -16,8 +16,13 @@ _LEAST_OVERLAP = 0.6  # Below this IoU with the first map, the second has chosen
 _MOST_SIDE = 800  # Of the result.
 
 
-def zoom(run: Callable[[np.ndarray], np.ndarray], coarse: Map, photo: images.Photo, takes_larger: bool) -> Map:
-    """A square map like `coarse`, at a higher resolution if there is one to gain. `run` maps a batch of images."""
+def zoom(
+    run: Callable[[np.ndarray], np.ndarray], coarse: Map, photo: images.Photo, takes_larger: bool, *others: images.Photo
+) -> Map:
+    """A square map like `coarse`, at a higher resolution if there is one to gain.
+
+    `run` maps a batch of images. Behind their channels are those of the `others`, which show the scene at any size.
+    """
     rows, columns = _span((coarse > 0.5).any(axis=1)), _span((coarse > 0.5).any(axis=0))
     crop, size = photo[_box(rows, columns, photo.shape)], len(coarse)
     if takes_larger and crop[..., 0].size >= (2 * size) ** 2:
@@ -28,7 +33,8 @@ def zoom(run: Callable[[np.ndarray], np.ndarray], coarse: Map, photo: images.Pho
 
     result = cv2.resize(coarse, (side, side))
     first = result[_box(rows, columns, result.shape)]
-    second = images.resize(run(images.resize(crop, size, size)[None])[0], *first.shape)
+    views = [images.resize(x[_box(rows, columns, x.shape)], size, size) for x in (photo, *others)]
+    second = images.resize(run(np.concatenate(views, axis=-1)[None])[0], *first.shape)
     if np.sum((first > 0.5) & (second > 0.5)) < _LEAST_OVERLAP * np.sum((first > 0.5) | (second > 0.5)):
         return coarse
     first += np.outer(_fade(rows, first.shape[0]), _fade(columns, first.shape[1])) * (second - first)
