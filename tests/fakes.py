@@ -23,7 +23,7 @@ class RedDetector(Detector):
             self.seen += 1
             yield ((photo[..., 0] - photo[..., 1].astype(np.float32) + 40) / 150).clip(0, 1)
 
-    def enlarge(self, coarse, photo, follow_edges):
+    def enlarge(self, coarse, photo, prepared, follow_edges):
         return coarse
 
 

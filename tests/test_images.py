@@ -13,6 +13,7 @@ from PIL import Image, PngImagePlugin
 from cisod_jax import InputError
 from cisod_jax.data.scenes import draw_scene
 from cisod_jax.io import images
+from cisod_jax.io.tags import Tags
 
 PHOTO, MASK = (x[:48] for x in draw_scene(np.random.default_rng(3), 64))
 
@@ -145,3 +146,13 @@ def test_a_png_with_a_large_xmp_block_is_read(tmp_path):
     text.add_itxt("XML:com.adobe.xmp", "<rdf:li>ancestor</rdf:li>" * 200_000, zip=True)
     Image.fromarray(PHOTO).save(tmp_path / "a.png", pnginfo=text)
     np.testing.assert_array_equal(images.read_picture(tmp_path / "a.png").photo, PHOTO)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (40, 30), (40, 30, 3), (40, 30, 4), (1, 1_000_001)])
+def test_a_png_keeps_its_pixels_and_its_tags(shape):
+    pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    content = images.encode(Image.fromarray(pixels), "png", tags=Tags(dpi=(254, 254), credits=((315, b"Ada"),)))
+    Image.open(io.BytesIO(content)).verify()
+    read = Image.open(io.BytesIO(content))
+    assert np.array_equal(read, pixels)
+    assert (read.info["dpi"], read.getexif()[315]) == (pytest.approx((254, 254)), "Ada")

@@ -91,7 +91,9 @@ def test_the_guided_filter_follows_colour_and_leaves_no_halo_where_colour_says_n
 @pytest.mark.parametrize("size", [(600, 500), (2, 70000)])
 def test_a_sure_map_stays_as_it_is(detector, value, size):
     photo = np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8)
-    assert (detector.enlarge(np.full((256, 256), value, np.float32), photo, detector.prepare(photo), True) == value).all()
+    assert (
+        detector.enlarge(np.full((256, 256), value, np.float32), photo, detector.prepare(photo), True) == value
+    ).all()
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import re
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,16 @@ _FILE = "model.safetensors"
 def load_backbone(variant: str, source: str, expected: Mapping[str, Any], sha256: str | None = None) -> dict[str, Any]:
     """Variables shaped like `expected`. Given `sha256`, only a file with that checksum will do."""
     path = _locate(source)
-    if sha256 and checksum(source) != sha256:
-        raise InputError(
-            f"{path} is damaged, or is not the backbone that this model was trained on (SHA-256 {sha256}); "
-            "delete it and get it again"
+    with ThreadPoolExecutor(1) as beside:
+        variables = beside.submit(
+            lambda: BACKBONES[variant].module.import_weights(source, read_tensors(path), expected)
         )
-    return BACKBONES[variant].module.import_weights(source, read_tensors(path), expected)
+        if sha256 and checksum(source) != sha256:
+            raise InputError(
+                f"{path} is damaged, or is not the backbone that this model was trained on (SHA-256 {sha256}); "
+                "delete it and get it again"
+            )
+    return variables.result()
 
 
 def checksum(source: str) -> str:

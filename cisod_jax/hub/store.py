@@ -13,10 +13,10 @@ import numpy as np
 from flax.traverse_util import flatten_dict
 
 from cisod_jax.errors import InputError, refuse_any
-from cisod_jax.hub.catalogue import MODELS
+from cisod_jax.hub.catalogue import FOLDER, MODELS
 from cisod_jax.io.files import write_json
 from cisod_jax.runtime import processes
-from cisod_jax.runtime.arrays import load_arrays, save_arrays
+from cisod_jax.runtime.arrays import load_arrays, load_shipped_arrays, save_arrays
 
 FORMAT_VERSION = 2
 _DESCRIPTION = "model.json"
@@ -72,7 +72,7 @@ def load_model(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
             raise InputError(
                 f"{found} has format {version}, but this cisod_jax reads up to {FORMAT_VERSION}; upgrade it"
             )
-        return description, load_arrays(found, "variables")
+        return description, (load_shipped_arrays if found.parent == FOLDER else load_arrays)(found, "variables")
     except InputError:
         raise
     except Exception as error:  # orbax reports damage as a bare Exception.

@@ -24,6 +24,7 @@ Source = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | np.ndarray
 
 QUALITY = 95
 _LONGEST_SIDE = {"jpg": 65500, "webp": 16383}
+_LIBPNG_SIDE, _PNG_HEADER = 1_000_000, 33  # The most pixels that it takes; the bytes of signature and first chunk.
 
 
 class Picture(NamedTuple):
@@ -98,7 +99,8 @@ def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
 
 
 def to_grey(probabilities: np.ndarray) -> Grey:
-    return np.rint(probabilities * np.float32(255)).astype(np.uint8)
+    scaled = np.multiply(probabilities, np.float32(255))
+    return np.rint(scaled, out=scaled).astype(np.uint8)
 
 
 def encode_png(pixels: np.ndarray) -> bytes:
@@ -113,6 +115,8 @@ def encode(image: Image.Image, format: str, quality: int | None = None, tags: Ta
     """As png, jpg or webp. WebP is lossless at quality 100, and for grey maps unless a quality is given."""
     if max(image.size) > (longest := _LONGEST_SIDE.get(format, 1 << 31)):
         raise InputError(f"it is {image.width} x {image.height}, and {format} holds {longest} pixels a side; use png")
+    if format == "png" and image.mode in ("L", "RGB", "RGBA") and 1 < max(image.size) <= _LIBPNG_SIDE:
+        return _quick_png(image, tags)
     is_lossless, level = quality == 100 or (image.mode == "L" and not quality), quality or QUALITY
     options: dict[str, Any] = {
         "png": {"format": "PNG", "compress_level": 1, "compress_type": zlib.Z_RLE},
@@ -122,6 +126,18 @@ def encode(image: Image.Image, format: str, quality: int | None = None, tags: Ta
     buffer = io.BytesIO()
     image.save(buffer, **options[format], **{"icc_profile": None} | (tags.options() if tags else {}))
     return buffer.getvalue()
+
+
+def _quick_png(image: Image.Image, tags: Tags | None) -> bytes:
+    """One filter is three times as fast as Pillow's search among all. Pillow still makes the chunks of the tags."""
+    import imagecodecs
+
+    plain = bytes(imagecodecs.png_encode(np.asarray(image), level=1, strategy="rle", filter="paeth"))
+    tagged = encode(image.crop((0, 0, 1, 1)), "png", tags=tags)
+    end = _PNG_HEADER
+    while tagged[end + 4 : end + 8] != b"IDAT":
+        end += 12 + int.from_bytes(tagged[end : end + 4])
+    return plain[:_PNG_HEADER] + tagged[_PNG_HEADER:end] + plain[_PNG_HEADER:]
 
 
 def open_image(source: Source) -> Image.Image:
