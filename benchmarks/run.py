@@ -10,7 +10,19 @@ from pathlib import Path
 
 from timing import HEADER, ON_GPU
 
-PARTS = ("steps", "feeding", "data", "labels", "predict", "commands", "cutout", "measures", "compress", "scaling")
+PARTS = (
+    "steps",
+    "layers",
+    "feeding",
+    "data",
+    "labels",
+    "predict",
+    "commands",
+    "cutout",
+    "measures",
+    "compress",
+    "scaling",
+)
 
 
 def main():
@@ -23,12 +35,13 @@ def main():
     add("--large-photo", type=Path, help="one of about 12 megapixels (default: one of the data, enlarged)")
     add("--rounds", type=int, default=3)
     add("--stages", nargs="+", help="of steps: teacher, student, extractor, adapter, detector, backbone, inference")
+    add("--pytorch", nargs="+", choices=("defaults", "tuned", "compiled"), help="the peers of steps (default: all)")
     add("--batch-size", type=int, default=12 if ON_GPU else 8, help="of training (default: 12 on a GPU, else 8)")
     add("--precision", default="auto", help="of our steps, training and cut-outs")
     options = parser.parse_args()
     print(HEADER)
     with tempfile.TemporaryDirectory() as scratch:
-        if not options.data and set(options.parts) != {"steps"}:
+        if not options.data and set(options.parts) - {"steps", "layers"}:
             from cisod_jax.data.scenes import write_scenes
 
             options.data = Path(scratch, "scenes")

@@ -27,11 +27,11 @@ PASSES = {
     "backbone": ([], [SIZE]),
     "inference": ([], [SIZE]),
 }
-PEERS = {"PyTorch, defaults": (False, False), "PyTorch, tuned": (True, False), "PyTorch, compiled": (True, True)}
+PEERS = {"defaults": (False, False), "tuned": (True, False), "compiled": (True, True)}
 
 
-def pytorch(batch_size, tuned, compiled, stages):
-    """Tuned is channels-last and bfloat16, with cuDNN's search and our allocator settings. Compiled is tuned too."""
+def pytorch(batch_size, tuned, compiled, stages, precision):
+    """Tuned is channels-last at our precision, with cuDNN's search and our allocator settings. So is compiled."""
     if tuned:
         from cisod_jax.runtime import hardware
 
@@ -39,7 +39,7 @@ def pytorch(batch_size, tuned, compiled, stages):
     import torch
     import transformers
 
-    torch.backends.cudnn.benchmark = tuned
+    torch.backends.cudnn.benchmark, halved = tuned, tuned and precision == "bfloat16"
     device, layout = "cuda" if ON_GPU else "cpu", torch.channels_last if tuned else torch.contiguous_format
     models = [transformers.ResNetModel(transformers.ResNetConfig()).to(device, memory_format=layout) for _ in range(2)]
     trained, frozen = map(
@@ -51,23 +51,22 @@ def pytorch(batch_size, tuned, compiled, stages):
     def run(backward_sizes, forward_sizes, repeats=REPEATS):
         for size in repeats * backward_sizes:
             trained.zero_grad()
-            with torch.autocast(device, torch.bfloat16, enabled=tuned):
+            with torch.autocast(device, torch.bfloat16, enabled=halved):
                 loss = trained(images[size]).last_hidden_state.mean()
             loss.backward()
-        with torch.no_grad(), torch.autocast(device, torch.bfloat16, enabled=tuned):
+        with torch.no_grad(), torch.autocast(device, torch.bfloat16, enabled=halved):
             for size in repeats * forward_sizes:
                 frozen(images[size])
         if ON_GPU:
             torch.cuda.synchronize()
 
-    for stage in stages:
-        run(*PASSES[stage], 2)
+    run(*(sorted({size for stage in stages for size in PASSES[stage][kind]}) for kind in (0, 1)), 1 + compiled)
     return run
 
 
 def _stage(name, batch_size, precision):
     from cisod_jax.inference.detector import Detector
-    from cisod_jax.methods import networks
+    from cisod_jax.methods import labelled, networks
     from cisod_jax.methods.config import load_config
     from cisod_jax.methods.hpl import stages as hpl
     from cisod_jax.methods.labelled import Data
@@ -79,6 +78,10 @@ def _stage(name, batch_size, precision):
 
     overrides = {"batch_size": batch_size, "precision": precision, "data.size": SIZE}
     data, none = SimpleNamespace(names=[""] * IMAGES, levels=()), {"backbone": ""}
+    if name == "adapted":
+        config = load_config("supervised", overrides)
+        network, both = networks.build(config, config.model), Data(data, data, [], None, SIZE)
+        return labelled.stage("supervised", config, Own(), network, both, "clean", {}, caching=False)
     if name in ("teacher", "student"):
         config, both = load_config("hpl", overrides), Data(data, data, [], None, SIZE)
         network = hpl.build_student(config, Own())
@@ -138,7 +141,7 @@ def ours(name, batch_size, precision):
     else:
         stage, no = _stage(name, batch_size, precision), np.zeros(batch_size, bool)
         batch = {"clean": clean, "index": np.arange(batch_size, dtype=np.int32), "flipped": no}
-        if name in ("teacher", "student"):
+        if name in ("teacher", "student", "adapted"):
             batch |= {"mask": other[..., 0].copy()} | (
                 {"qp_random": other, "teacher": clean} if name == "student" else {}
             )
@@ -154,7 +157,7 @@ def ours(name, batch_size, precision):
                 state, _ = step(state, constants, jax.device_put(batch, split), number)
             jax.block_until_ready(state)
 
-    run(2)
+    run(2 if ON_GPU else 1)
     run.facts = {"operations": _operations(traced.jaxpr.jaxpr), "rate": functools.partial(_product_rate, dtype)}
     return run
 
@@ -189,12 +192,22 @@ def _product_rate(dtype):
     return 2 * side**3 / min(seconds(lambda: product(x, x).block_until_ready()) for _ in range(100))
 
 
+def _settled(precision):
+    from cisod_jax.runtime.hardware import operand_dtype
+
+    return np.dtype(operand_dtype(precision)).name
+
+
 def rows(options):
     names = options.stages or list(PASSES)
+    with Contender(object) as apart:  # JAX in this process would take the GPU's memory.
+        precision = apart.submit(_settled, options.precision).result()
     with contextlib.ExitStack() as stack:
         peers = {
-            name: stack.enter_context(Contender(pytorch, options.batch_size, *how, names))
-            for name, how in PEERS.items()
+            f"PyTorch, {name}": stack.enter_context(
+                Contender(pytorch, options.batch_size, *PEERS[name], names, precision)
+            )
+            for name in options.pytorch or PEERS
         }
         contenders = (Contender(ours, name, options.batch_size, options.precision) for name in names)
         contenders = list(contenders) if ON_GPU else contenders  # All at once would not fit in a small host's memory.
