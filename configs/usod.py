@@ -163,7 +163,7 @@ def _for_fast_transfer(config: ConfigDict, is_video: bool) -> None:
     else:
         seeding.cues.update(base=0.4, colour=6.0)
         seeding.probe.update(ground=0.35, figure=0.6)
-        config.labels.crf.smoothness_sigma = 1.0  # Ships and cars are a few pixels wide.
+        config.labels.crf.smoothness_sigma, config.prediction_scale = 1.0, 1.75  # Ships and cars are a few pixels wide.
 
 
 def shrink_for_demo(config: ConfigDict) -> None:
