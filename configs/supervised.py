@@ -1,7 +1,6 @@
 """Supervised learning: masks in, a model out.
 
     python main.py --config=configs/supervised.py --data MINE             # adapters and a light decoder on DINOv2-S
-    python main.py --config=configs/supervised.py:quick --data DUTS-TR    # the decoder alone, in minutes
     python main.py --config=configs/supervised.py:large --data DUTS-TR    # DINOv2-L and Hiera, for a GPU
 
 A copy of this file may also set `config.network`, `config.loss` and `config.augment`, as docs/extending.md shows.
@@ -11,8 +10,8 @@ from ml_collections import ConfigDict
 
 
 def get_config(variant: str = "small") -> ConfigDict:
-    if variant not in ("small", "quick", "large"):
-        raise ValueError(f"there is no variant {variant!r}; choose small, quick or large")
+    if variant not in ("small", "large"):
+        raise ValueError(f"there is no variant {variant!r}; choose small or large")
     config = ConfigDict(
         {
             "method": "supervised",
@@ -60,9 +59,6 @@ def get_config(variant: str = "small") -> ConfigDict:
             "every": {"log": 0, "validate": 0, "checkpoint": 0},  # Steps. 0 spaces them by the length of the run.
         }
     )
-    if variant == "quick":
-        config.model.adapter_width, config.data.validation_images = 0, 24
-        config.supervised.epochs = 0.2
     if variant == "large":
         _on_two_backbones(config)
     return config
