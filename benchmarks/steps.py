@@ -12,7 +12,7 @@ import os
 from types import SimpleNamespace
 
 import numpy as np
-from timing import ON_GPU, Contender, Row, in_turns, seconds
+from timing import ON_GPU, Apart, Contender, Row, in_turns, seconds
 
 SIZE, IMAGES = 256, 1000
 VIEW = 192  # USOD's second view. At 256 px it would equal the first, and XLA would compute the two as one.
@@ -78,12 +78,13 @@ def _stage(name, batch_size, precision):
 
     overrides = {"batch_size": batch_size, "precision": precision, "data.size": SIZE}
     data, none = SimpleNamespace(names=[""] * IMAGES, levels=()), {"backbone": ""}
+    both = Data(data, data, [], None, SIZE)
     if name == "adapted":
         config = load_config("supervised", overrides)
-        network, both = networks.build(config, config.model), Data(data, data, [], None, SIZE)
+        network = networks.build(config, config.model)
         return labelled.stage("supervised", config, Own(), network, both, "clean", {}, caching=False)
     if name in ("teacher", "student"):
-        config, both = load_config("hpl", overrides), Data(data, data, [], None, SIZE)
+        config = load_config("hpl", overrides)
         network = hpl.build_student(config, Own())
         if name == "teacher":
             return hpl.teacher_stage(config, Own(), network, both, none)
@@ -200,7 +201,7 @@ def _settled(precision):
 
 def rows(options):
     names = options.stages or list(PASSES)
-    with Contender(object) as apart:  # JAX in this process would take the GPU's memory.
+    with Apart() as apart:  # JAX in this process would take the GPU's memory.
         precision = apart.submit(_settled, options.precision).result()
     with contextlib.ExitStack() as stack:
         peers = {

@@ -94,11 +94,18 @@ def one_core():
         os.sched_setaffinity(0, cores)
 
 
-class Contender(ProcessPoolExecutor):
+class Apart(ProcessPoolExecutor):
+    """One fresh process."""
+
+    def __init__(self):
+        super().__init__(1, multiprocessing.get_context("spawn"))
+
+
+class Contender(Apart):
     """The function that `build` gives, in a process of its own: settings and memory are its alone."""
 
     def __init__(self, build, *arguments):
-        super().__init__(1, multiprocessing.get_context("spawn"))
+        super().__init__()
         self.built = self.submit(_build, build, *arguments)
 
     def turn(self, *arguments):

@@ -24,7 +24,8 @@ def zoom(
     `run` maps a batch of images. Behind their channels are those of the `others`, which show the scene at any size.
     """
     rows, columns = _span((coarse > 0.5).any(axis=1)), _span((coarse > 0.5).any(axis=0))
-    crop, size = photo[_box(rows, columns, photo.shape)], len(coarse)
+    crops = [x[_box(rows, columns, x.shape)] for x in (photo, *others)]
+    crop, size = crops[0], len(coarse)
     if takes_larger and crop[..., 0].size >= (2 * size) ** 2:
         size = round(_LARGER * size)
     side = _GRID * round(min(_MOST_SIDE, size / math.sqrt(np.ptp(rows) * np.ptp(columns))) / _GRID)
@@ -33,7 +34,7 @@ def zoom(
 
     result = cv2.resize(coarse, (side, side))
     first = result[_box(rows, columns, result.shape)]
-    views = [images.resize(x[_box(rows, columns, x.shape)], size, size) for x in (photo, *others)]
+    views = [images.resize(x, size, size) for x in crops]
     second = images.resize(run(np.concatenate(views, axis=-1)[None])[0], *first.shape)
     if np.sum((first > 0.5) & (second > 0.5)) < _LEAST_OVERLAP * np.sum((first > 0.5) | (second > 0.5)):
         return coarse

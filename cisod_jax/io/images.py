@@ -115,8 +115,12 @@ def encode(image: Image.Image, format: str, quality: int | None = None, tags: Ta
     """As png, jpg or webp. WebP is lossless at quality 100, and for grey maps unless a quality is given."""
     if max(image.size) > (longest := _LONGEST_SIDE.get(format, 1 << 31)):
         raise InputError(f"it is {image.width} x {image.height}, and {format} holds {longest} pixels a side; use png")
-    if format == "png" and image.mode in ("L", "RGB", "RGBA") and 1 < max(image.size) <= _LIBPNG_SIDE:
+    if format == "png" and image.mode in ("L", "RGB", "RGBA") and max(image.size) <= _LIBPNG_SIDE:
         return _quick_png(image, tags)
+    return _by_pillow(image, format, quality, tags)
+
+
+def _by_pillow(image: Image.Image, format: str, quality: int | None, tags: Tags | None) -> bytes:
     is_lossless, level = quality == 100 or (image.mode == "L" and not quality), quality or QUALITY
     options: dict[str, Any] = {
         "png": {"format": "PNG", "compress_level": 1, "compress_type": zlib.Z_RLE},
@@ -133,8 +137,9 @@ def _quick_png(image: Image.Image, tags: Tags | None) -> bytes:
     import imagecodecs
 
     plain = bytes(imagecodecs.png_encode(np.asarray(image), level=1, strategy="rle", filter="paeth"))
-    tagged = encode(image.crop((0, 0, 1, 1)), "png", tags=tags)
-    end = _PNG_HEADER
+    if not tags:
+        return plain
+    tagged, end = _by_pillow(Image.new(image.mode, (1, 1)), "png", None, tags), _PNG_HEADER
     while tagged[end + 4 : end + 8] != b"IDAT":
         end += 12 + int.from_bytes(tagged[end : end + 4])
     return plain[:_PNG_HEADER] + tagged[_PNG_HEADER:end] + plain[_PNG_HEADER:]
