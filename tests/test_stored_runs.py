@@ -1,6 +1,7 @@
 """Run folders that release 0.1 wrote, with the arguments that it was given. Never write them again.
 
-The two half-finished ones keep the log of their last two steps, which an unbroken run of 0.1 took.
+The two half-finished ones keep the log of their last two steps, which an unbroken run of 0.1 took. To be
+small, the finished extractor of usod-fast was rounded and saved again by 0.1, and its labels name the new digest.
 """
 
 import shutil
