@@ -50,6 +50,22 @@ def test_a_platform_that_is_not_there_gets_advice(platform, scenes, tmp_path):
     assert "Set JAX_PLATFORMS=cpu" in result.stderr
 
 
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="only a CPU's traces are kept")
+@pytest.mark.parametrize("own", [False, True])
+def test_a_script_that_loads_a_model_uses_our_cache_unless_jax_has_one(own, tmp_path):
+    script = f"import cisod_jax; cisod_jax.load({str(MODEL)!r})"
+    folders = {"CISOD_CACHE": str(tmp_path / "ours"), "JAX_COMPILATION_CACHE_DIR": str(tmp_path / "own") * own}
+    assert not (result := python(script, **folders)).returncode, result.stderr
+    assert {path.parent for path in tmp_path.rglob("trace-*")} == {tmp_path / ("own" if own else "ours/compiled")}
+
+
+def test_a_script_predicts_without_a_word_where_the_cache_cannot_be_written(tmp_path):
+    (tmp_path / "file").touch()
+    script = f"import cisod_jax, numpy; print(cisod_jax.load({str(MODEL)!r})(numpy.zeros((8, 9, 3), 'uint8')).shape)"
+    result = python(script, CISOD_CACHE=str(tmp_path / "file/cache"))
+    assert (result.stdout, "Warning" in result.stderr) == ("(8, 9)\n", False), result.stderr
+
+
 def test_jax_can_be_started_twice_after_it_has_computed(tmp_path):
     script = """
 import warnings, jax

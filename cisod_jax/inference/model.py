@@ -28,6 +28,7 @@ from cisod_jax.io.files import map_threaded
 from cisod_jax.models import registry, traces
 from cisod_jax.models.networks.base import Network
 from cisod_jax.runtime import hardware
+from cisod_jax.runtime.start import cache_programs
 
 LEARNED, GUIDED = "learned", "guided"  # The refiner has seen masks. The guided filter serves models that have not.
 _SMALL = 256**2  # Pixels. A larger photo gains from the edge steps even if the network sees all of its pixels.
@@ -69,6 +70,7 @@ class Model:
         network: nn.Module | None = None,
     ) -> Self:
         """`path` may be a name in the catalogue. `backbone` is a file, or several, to use in place of a download."""
+        cache_programs()
         folder = catalogue.locate(path)
         description, variables = store.load_model(folder)
         files = [backbone] if isinstance(backbone, str | os.PathLike) else backbone or ()
