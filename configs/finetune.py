@@ -38,9 +38,9 @@ def get_config(variant: str = "") -> ConfigDict:
             },
             "finetune": {
                 "epochs": 5.0,
-                "least_steps": 200,
+                "least_steps": 80,
                 "optimizer": "muon",  # Or adam.
-                "learning_rate": 1e-3,
+                "learning_rate": 3e-3,
                 "backbone_learning_rate": 2e-5,
                 "weight_decay": 0.05,
                 "warmup": 0.1,

@@ -1,6 +1,7 @@
 """Supervised learning: masks in, a model out.
 
     python main.py --config=configs/supervised.py --data MINE             # adapters and a light decoder on DINOv2-S
+    python main.py --config=configs/supervised.py:quick --data DUTS-TR    # the decoder alone, in minutes
     python main.py --config=configs/supervised.py:large --data DUTS-TR    # DINOv2-L and Hiera, for a GPU
 
 A copy of this file may also set `config.network`, `config.loss` and `config.augment`, as docs/extending.md shows.
@@ -10,8 +11,8 @@ from ml_collections import ConfigDict
 
 
 def get_config(variant: str = "small") -> ConfigDict:
-    if variant not in ("small", "large"):
-        raise ValueError(f"there is no variant {variant!r}; choose small or large")
+    if variant not in ("small", "quick", "large"):
+        raise ValueError(f"there is no variant {variant!r}; choose small, quick or large")
     config = ConfigDict(
         {
             "method": "supervised",
@@ -59,9 +60,19 @@ def get_config(variant: str = "small") -> ConfigDict:
             "every": {"log": 0, "validate": 0, "checkpoint": 0},  # Steps. 0 spaces them by the length of the run.
         }
     )
+    if variant == "quick":
+        _in_minutes(config)
     if variant == "large":
         _on_two_backbones(config)
     return config
+
+
+def _in_minutes(config: ConfigDict) -> None:
+    """An image's features cost as much as four passes of the decoder over them, so few images are seen often."""
+    config.model.adapter_width = 0
+    config.data.update(cache_features=True, crop=1.0, scale=1.0, colour=0.0, validation_images=24)
+    config.data.most_images = 2000  # To train on, chosen by their names. 0 takes all.
+    config.supervised.epochs = 4.0
 
 
 def _on_two_backbones(config: ConfigDict) -> None:

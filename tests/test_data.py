@@ -170,6 +170,8 @@ def test_validation_images_are_never_trained_on(scenes):
     training, validation = pipeline.hold_out([data], 300)
     assert len(validation.names) == 3
     assert sorted(training.names + validation.names) == [f"scenes/{name}" for name in data.names]
+    fewer, same = pipeline.hold_out([data], 300, 5)
+    assert (fewer.names, same.names) == (training.names[:5], validation.names)
 
 
 def test_duts_is_downloaded_once_and_never_taken_when_cut_short(scenes, tmp_path, monkeypatch):

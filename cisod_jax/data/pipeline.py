@@ -45,15 +45,16 @@ def _members(sets: Sequence[DataSet]) -> list[tuple[DataSet, int]]:
     return [(source, index) for source in sets for index in range(len(source.names))]
 
 
-def hold_out(sets: Sequence[DataSet], most: int) -> tuple[Subset, Subset]:
-    """Training and validation images. The latter are at most a tenth of all.
+def hold_out(sets: Sequence[DataSet], most: int, most_training: int = 0) -> tuple[Subset, Subset]:
+    """Training and validation images. The latter are at most a tenth of all. A `most_training` of 0 takes the rest.
 
     Names alone decide, so every seed holds out the same images and a reused teacher has seen none of them.
     """
     members = _members(sets)
     members.sort(key=lambda member: hashlib.sha256(member[0].names[member[1]].encode(errors="replace")).digest())
     held = min(most, len(members) // 10)
-    return Subset("training", members[held:], sets[0].levels), Subset("validation", members[:held], sets[0].levels)
+    training = members[held:][: most_training or None]
+    return Subset("training", training, sets[0].levels), Subset("validation", members[:held], sets[0].levels)
 
 
 def count_steps(data: DataSet, epochs: float, least: int, batch_size: int) -> int:

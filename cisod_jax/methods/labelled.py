@@ -52,7 +52,8 @@ class Data:
 
 def check_config(config: ConfigDict, stages: Sequence[str], rules: Rules) -> None:
     of_stages = [(f"{name}.{key}", rule) for name in stages for key, rule in _STAGE_RULES.items()]
-    check_rules(config, rules + _RULES + of_stages)
+    optional: Rules = [("data.most_images", NOT_NEGATIVE)] if "most_images" in config.data else []
+    check_rules(config, rules + _RULES + of_stages + optional)
     for levels in (codecs.HEVC.levels(config.data.qps), config.data.other_levels):
         codecs.check_levels(levels, config.data.size)
 
@@ -116,7 +117,8 @@ def prepare(config: ConfigDict, job: Job, found: Mapping[str, list[Pair]], size:
     compressed = [TrainingSet(each, levels, cache, config.data.seed) for each in sets if levels]
     for each in [] if augmentation(config, job.own).fresh_levels else compressed:
         processes.spread(each.encode, len(each.names))
-    training, validation = pipeline.hold_out(compressed or sets, config.data.validation_images)
+    counts = config.data.validation_images, config.data.get("most_images", 0)
+    training, validation = pipeline.hold_out(compressed or sets, *counts)
     if size == config.data.size:
         print(f"Images: {len(training.names)} for training, {len(validation.names)} held out for validation")
     return Data(training, validation, sets, cache, size)

@@ -38,6 +38,7 @@ _RETUNED = (
     *("extractor.least_steps", "extractor.texture_weight", f"{_SEEDING}.ground", f"{_SEEDING}.figure"),
     *("labels.crf.appearance_weight", "labels.crf.iterations", "labels.median"),
     *("detector.epochs", "detector.least_steps", "detector.refinement.delay"),
+    *("finetune.least_steps", "finetune.learning_rate"),
 )
 _DECAY = {"adam": 0.0, "muon": 0.05}  # What these optimisers had in 0.1, whatever was recorded.
 
