@@ -29,7 +29,7 @@ def rows(options):
         ("`predict`", photos, 20, lambda folder: command("predict", folder / "images")),
         ("`compress`", photos, 10, lambda x: command("compress", x, CISOD_CACHE=str(x / ".cache"))),
         ("`check`", photos, 300, lambda folder: cisod("check", folder)),
-        ("`evaluate`, 64 px", small, 1000, lambda x: command("evaluate", "--data", x, "--maps", x / "images")),
+        ("`evaluate`, 64 px", small, 1000, lambda x: command("evaluate", "--data", x, "--maps", x / "masks")),
     ):
         once, tenfold = (run(subset(pairs, n, Path(tempfile.mkdtemp(dir=options.scratch)))) for n in (few, 10 * few))
         yield compared(f"{work}, {10 * few:,} images", once, tenfold)

@@ -4,6 +4,7 @@ The two half-finished ones keep the log of their last two steps, which an unbrok
 small, the finished extractor of usod-fast was rounded and saved again by 0.1, and its labels name the new digest.
 """
 
+import json
 import shutil
 from pathlib import Path
 
@@ -12,6 +13,9 @@ import pytest
 from conftest import cisod
 from patterns import write_patterned
 from running import logged, weights
+
+from cisod_jax.methods import released
+from cisod_jax.methods.config import load_config
 
 STORED = Path(__file__).parent / "stored/runs-0.1"
 
@@ -46,3 +50,12 @@ def test_a_half_finished_run_goes_on_as_it_would_have(name, stage, home, again):
     # The compressed images differ by about one grey level from those of 0.1.
     np.testing.assert_allclose(logged(home / name / stage), logged(STORED / name / stage), rtol=0.01)
     assert weights(home / name) == weights(home / name / stage)
+
+
+def test_a_fine_tune_keeps_the_length_and_the_rate_that_it_began_with(tmp_path):
+    (tmp_path / "finetune").mkdir()
+    (tmp_path / "finetune/config.json").write_text(
+        json.dumps({"finetune": {"least_steps": 200, "learning_rate": 1e-3}})
+    )
+    released.adopt_run(config := load_config("finetune"), tmp_path, ())
+    assert (config.finetune.least_steps, config.finetune.learning_rate) == (200, 1e-3)
