@@ -27,7 +27,7 @@ def start_jax(precision: str, join: Callable[[], None] = lambda: None) -> None:
     flags = os.environ.get("XLA_FLAGS", "")
     if Path("/dev/nvidiactl").exists() and hardware.QUICK_GPU_COMPILING not in flags:
         os.environ["XLA_FLAGS"] = f"{hardware.QUICK_GPU_COMPILING} {flags}"  # The user's own come last, and win.
-    if cache_limit.hold(cache_programs()) == cache_folder().absolute() / COMPILED:  # A job's small programs add up.
+    if cache_limit.hold(cache_programs()) == _own_folder():  # A job's small programs add up.
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     logging.getLogger("absl").setLevel(logging.CRITICAL)  # TFDS and orbax log what they raise, and much else.
     join()
@@ -37,12 +37,16 @@ def start_jax(precision: str, join: Callable[[], None] = lambda: None) -> None:
 def cache_programs() -> Path:
     """In our cache, unless JAX has been given one. Gives the folder. JAX keeps only what is slow to compile."""
     if not jax.config.values["jax_compilation_cache_dir"]:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder().absolute() / COMPILED))
+        jax.config.update("jax_compilation_cache_dir", str(_own_folder()))
         compilation_cache.reset_cache()  # JAX looks for a cache only once, and may have looked already.
     folder = Path(jax.config.values["jax_compilation_cache_dir"])
     if not isinstance(warnings.showwarning, _DropDamagedPrograms):
         warnings.showwarning = _DropDamagedPrograms(folder, warnings.showwarning)
     return folder
+
+
+def _own_folder() -> Path:
+    return cache_folder().absolute() / COMPILED
 
 
 @dataclass(frozen=True)
