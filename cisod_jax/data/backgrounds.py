@@ -12,14 +12,18 @@ _LETTERS = list(string.ascii_lowercase * 4 + string.ascii_uppercase + string.dig
 
 
 def object_free(image: images.Photo, mask: images.Grey, random: np.random.Generator) -> images.Photo:
-    """A part of the image that its object does not touch, enlarged, or else a page of text."""
+    """A part of the image that its object does not touch, or else a page of text.
+
+    The part is enlarged, mirrored outwards, or some of each, so that neither blur nor symmetry gives it away.
+    """
     size = len(mask)
     for _ in range(_TRIES if random.random() > _TEXT_SHARE else 0):
         height, width = (random.uniform(0.25, 0.7) * random.uniform(0.8, 1.25, 2) * size).astype(int)
         top, left = random.integers(size - height + 1), random.integers(size - width + 1)
         box = np.s_[top : top + height, left : left + width]
         if not mask[box].any():
-            return images.resize(image[box], size, size)
+            rows, columns = (max(0, random.uniform(-0.5, 1)) * (size - np.array([height, width]))).astype(int)
+            return images.resize(np.pad(image[box], ((0, rows), (0, columns), (0, 0)), "reflect"), size, size)
     return images.resize(draw_text(2 * size, random), size, size)
 
 
