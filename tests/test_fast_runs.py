@@ -16,6 +16,7 @@ import cisod_jax
 from cisod_jax.data.scenes import write_scenes
 from cisod_jax.hub.store import digest
 from cisod_jax.io import images
+from cisod_jax.methods import networks
 from cisod_jax.models.networks.base import frozen_states, variables_of
 
 SMALL = "facebook/dinov2-small"
@@ -57,6 +58,46 @@ def test_cached_features_give_the_maps_of_the_photos(run, scenes):
     frozen = {"backbone": states(variables_of(detector.variables, "backbone"), np.stack(photos))}
     cached = jax.jit(detector.module.apply)(detector.variables, np.stack(photos), frozen=frozen)["logits"]
     assert 0 < np.abs(jax.nn.sigmoid(cached) - np.stack(list(detector.run(photos)))).mean() < 2e-3
+
+
+@pytest.fixture(scope="module")
+def deeper(run, scenes, tmp_path_factory):
+    """A student of that run's, with an adapter in every block."""
+    workdir = tmp_path_factory.mktemp("runs") / "deeper"
+    settings = ["--config.steps=6", "--config.student.adapted_blocks=12", "--config.student.learning_rate=0.01"]
+    cisod("--config=hpl:fast", *TINY, *settings, "--teacher", run, "--data", scenes, "--workdir", workdir)
+    return workdir
+
+
+def test_a_student_may_add_adapters_to_its_teacher_but_drop_none(deeper, scenes, tmp_path, refusal):
+    params = cisod_jax.load(deeper).variables["params"]
+    assert all(params[f"adapter{number}"]["branch"]["up"]["kernel"].any() for number in range(1, 13))
+    said = refusal("--config=hpl:fast", *TINY, "--teacher", deeper, "--data", scenes, "--workdir", tmp_path)
+    assert "adapted_blocks is 12 there, 4 here" in said
+
+
+def test_a_cache_reaches_past_the_early_adapters(deeper, scenes, tmp_path):
+    detector = cisod_jax.load(deeper, precision="float32")
+    photos = [detector.prepare(images.read_photo(path)) for path in sorted(scenes.glob("images/*"))[:8]]
+    exact = np.stack(list(detector.run(photos)))
+
+    def error(variables):
+        fixed = networks.early_adapters(detector.module)
+        cache = networks.frozen_caches(detector.module, variables, 64, tmp_path, fixed)["backbone"]
+        assert cache.read(photos[0]).keys() == {"4", "8"}
+        return np.abs(list(detector.run(photos, frozen=lambda photo: {"backbone": cache.read(photo)})) - exact).mean()
+
+    params = detector.variables["params"]
+    others = {"adapter1": jax.tree.map(lambda x: 3 * x, params["adapter1"])}
+    assert 0 < error(detector.variables) < 2e-3 < error(detector.variables | {"params": params | others})
+
+
+@pytest.mark.parametrize(("caching", "kept"), [(True, range(1, 9)), (False, ())])
+def test_fine_tuning_on_cached_features_keeps_the_early_adapters(caching, kept, deeper, scenes, tmp_path):
+    overrides = {"steps": 2, "data.size": 64, "precision": "float32", "data.cache_features": caching}
+    tuned = cisod_jax.train("finetune", data=scenes, base=deeper, workdir=tmp_path, overrides=overrides)
+    before, after = (model.variables["params"] for model in (cisod_jax.load(deeper), tuned))
+    assert [n for n in range(1, 13) if digest(before[f"adapter{n}"]) == digest(after[f"adapter{n}"])] == list(kept)
 
 
 def test_a_model_that_names_its_backbone_takes_that_file_alone(run, scenes, hpl_run, tmp_path):

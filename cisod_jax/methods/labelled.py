@@ -141,8 +141,9 @@ def stage(
     *,
     caching: bool,
     teacher: tuple[Detector, Data] | None = None,
+    fixed: Sequence[str] = (),
 ) -> Stage:
-    """It learns from the images at `level`, starting with the `given` submodules.
+    """It learns from the images at `level`, starting with the `given` submodules, of which `fixed` stay as they are.
 
     With a `teacher` and the data at its size, batches also have the clean images under TEACHER.
     """
@@ -155,7 +156,7 @@ def stage(
         frozen = {}
         if caching:
             levels = sorted({level, CLEAN} if share else {level})
-            frozen[level] = networks.filled_caches(network, given, data.training, levels, data.size, data.cache)
+            frozen[level] = networks.filled_caches(network, given, data.training, levels, data.size, data.cache, fixed)
         if teacher and caching_teacher:
             model, clean = teacher
             arguments = clean.training, [CLEAN], clean.size, clean.cache
@@ -175,7 +176,7 @@ def stage(
         steps=steps,
         seed=seed,
         initialise=lambda: networks.fresh_variables(network, seed, given, data.size),
-        learns=networks.learns_unless_frozen(network, section.frozen),
+        learns=networks.learns_unless_frozen(network, section.frozen, fixed),
         loss=_loss(network, level, own.loss),
         optimizer=optimizers.WARMED[section.optimizer](steps, section.warmup, section.weight_decay, *rates),
         batches=batches,

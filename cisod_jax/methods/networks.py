@@ -21,7 +21,7 @@ from cisod_jax.models import registry
 from cisod_jax.models.backbones import BACKBONES
 from cisod_jax.models.backbones.base import WHOLE
 from cisod_jax.models.layers import cast_kernels
-from cisod_jax.models.networks.base import Network, Outputs, frozen_states, variables_of
+from cisod_jax.models.networks.base import Network, Outputs, adapter_name, frozen_states, variables_of
 from cisod_jax.runtime import hardware
 from cisod_jax.training.stage import Variables
 
@@ -108,30 +108,46 @@ def apply_in_training(
     return outputs, dict(changed)
 
 
-def learns_unless_frozen(network: Network, parts: Sequence[str]) -> Callable[[str], bool]:
-    """By path. `parts` are those of the backbones that stay as they are."""
+def early_adapters(network: Network) -> list[str]:
+    """Those before a backbone's last four blocks. While they learn, next to nothing can be cached."""
+    return [adapter_name(name, block) for name, each in network.readings.items() for block in each.early_blocks]
+
+
+def learns_unless_frozen(network: Network, parts: Sequence[str], fixed: Sequence[str] = ()) -> Callable[[str], bool]:
+    """By path. `parts` are those of the backbones that stay as they are, as the `fixed` adapters do."""
     frozen = tuple(
         f"params/{name}/{'' if part == WHOLE else f'{part}/'}" for name in network.readings for part in parts
     )
+    frozen += tuple(f"params/{name}/" for name in fixed)
     return lambda path: path.startswith(("params/", "projections/")) and not path.startswith(frozen)
 
 
-def frozen_caches(network: Network, variables: Variables, size: int, cache: Path) -> dict[str, FrozenCache]:
-    """One for each given backbone that sees the image, by its name."""
+def frozen_caches(
+    network: Network, variables: Variables, size: int, cache: Path, fixed: Sequence[str] = ()
+) -> dict[str, FrozenCache]:
+    """One for each given backbone that sees the image, by its name. It reaches past the `fixed` adapters."""
     caches, dtype = {}, network.operand_dtype
     for name, reading in network.readings.items():
         if not reading.auxiliary and (own := variables_of(variables, name)):
-            recipe = [reading.backbone, digest(own), jnp.dtype(dtype).name, reading.size]
-            compute = jax.jit(functools.partial(frozen_states, reading, dtype))
+            early = (adapter_name(name, block) for block in reading.early_blocks)
+            adapters = [variables_of(variables, each) for each in early if each in fixed]
+            recipe = [reading.backbone, digest(own), jnp.dtype(dtype).name, reading.size, *map(digest, adapters)]
+            compute = jax.jit(functools.partial(frozen_states, reading, dtype, adapters=adapters))
             operands = jax.device_put(cast_kernels(own, dtype))
             caches[name] = FrozenCache(functools.partial(compute, operands), size, cache, recipe)
     return caches
 
 
 def filled_caches(
-    network: Network, variables: Variables, data: DataSet, levels: Sequence[str], size: int, cache: Path
+    network: Network,
+    variables: Variables,
+    data: DataSet,
+    levels: Sequence[str],
+    size: int,
+    cache: Path,
+    fixed: Sequence[str] = (),
 ) -> dict[str, FrozenCache]:
-    caches = frozen_caches(network, variables, size, cache)
+    caches = frozen_caches(network, variables, size, cache, fixed)
     for each in caches.values():
         each.fill(data, levels)
     return caches

@@ -46,7 +46,8 @@ def run(config: ConfigDict, job: Job) -> Detector:
         network = network.clone(inputs=tuple(sorted({*network.kinds, *new_kinds})))
     data = labelled.prepare(config, job, found, size)
 
-    stage = labelled.stage(name, config, job.own, network, data, level, given, caching=caching)
+    fixed = networks.early_adapters(network) if base and caching else []
+    stage = labelled.stage(name, config, job.own, network, data, level, given, caching=caching, fixed=fixed)
     settings = pick_settings(config, data.sets, name, *([] if base else ["model"]), weights=list(sources.values()))
     model = finish_stage(stage, network, config, settings | ({"base": digest(given)} if base else {}), job)
     if base:

@@ -72,10 +72,12 @@ def check_pair(config: ConfigDict, teacher: Network, student: Network) -> None:
 
 
 def _check_same_layers(teacher: Network, student: Network) -> None:
-    """The student may add adapters to a teacher that has none."""
+    """The student may add adapters, since they start at zero, but drop none."""
     there, here = (registry.describe(network, 0) for network in (teacher, student))
     there, here = ({"architecture": each["architecture"], **each["arguments"]} for each in (there, here))
-    free = () if there.get("adapter_width") else ("adapter_width", "adapted_blocks")
+    free = [] if there.get("adapter_width") else ["adapter_width", "adapted_blocks"]
+    if here.get("adapted_blocks", 0) > there.get("adapted_blocks", 0):
+        free.append("adapted_blocks")
     refuse_any(
         "the student cannot start from this teacher; make them alike, or pass --config.student.start=weights",
         [

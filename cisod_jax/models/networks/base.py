@@ -1,7 +1,7 @@
 """What every network takes and gives, and how it reads its backbones."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, NotRequired, TypedDict
 
 import flax.linen as nn
@@ -53,6 +53,12 @@ class Reading(NamedTuple):
         depth, adapted = backbones.describe(self.backbone).depth, self.adapted_blocks if self.adapter_width else 0
         return min(max(0, depth - adapted), max(self.blocks.values()))
 
+    @property
+    def early_blocks(self) -> range:
+        """The adapted ones before the last four."""
+        depth = backbones.describe(self.backbone).depth
+        return range(self.last_plain + 1, min(depth - _LATE, max(self.blocks.values())) + 1)
+
 
 class Features(NamedTuple):
     maps: dict[int, Float[Array, "batch rows columns channels"]]  # By level.
@@ -87,17 +93,16 @@ class Network(nn.Module):
         """Runs the backbone `name` with its adapters. Only a compact method can call it."""
         reading, dtype = self.readings[name], self.operand_dtype
         backbone = backbones.BACKBONES[reading.backbone].module(reading.backbone, dtype, name=name)
-        x, first_adapted = _input(backbone, reading, images), reading.last_plain + 1
+        x = _input(backbone, reading, images)
         if frozen and name in frozen:
             states = {key: dequantise(value) for key, value in frozen[name].items()}
         else:
-            states = _plain_states(backbone, reading, x, train)
+            states = _fixed_states(backbone, reading, x, train)
 
-        state, last = states[str(reading.last_plain)], max(reading.blocks.values())
-        for number in range(first_adapted, last + 1):
-            relative = _EARLY_SHARE if number <= backbone.depth - _LATE else 0.0
-            branch = Bottleneck(reading.adapter_width, dtype, relative, parent=None)
-            adapter = Adapter(branch, before=True, name=f"{name.removesuffix('backbone')}adapter{number}")
+        done, last = max(int(key) for key in states if key != _ATTENTION), max(reading.blocks.values())
+        state = states[str(done)]
+        for number in range(done + 1, last + 1):
+            adapter = _adapter(reading, dtype, number, adapter_name(name, number))
             state = states[str(number)] = adapter(functools.partial(backbone.run_block, number, train=train), state)
         for number in range(last + 1, backbone.depth + 1) if self.is_initializing() else ():
             state = backbone.run_block(number, state, train)  # Unread blocks have variables too, as their file has.
@@ -110,17 +115,25 @@ class Network(nn.Module):
         )
 
 
+def adapter_name(backbone: str, block: int) -> str:
+    """Of its submodule, from that of the backbone."""
+    return f"{backbone.removesuffix('backbone')}adapter{block}"
+
+
 def variables_of(variables: Mapping[str, Any], name: str) -> dict[str, Any]:
     """Those of one submodule, by collection."""
     return {collection: tree[name] for collection, tree in variables.items() if name in tree}
 
 
 def frozen_states(
-    reading: Reading, dtype: DTypeLike, variables: dict[str, Any], images: Images
+    reading: Reading, dtype: DTypeLike, variables: dict[str, Any], images: Images, adapters: Sequence[Any] = ()
 ) -> dict[str, Quantised]:
-    """All that a network needs of a backbone's unadapted blocks. `variables` are the backbone's own."""
+    """All that a network needs of a backbone's unadapted blocks. `variables` are the backbone's own.
+
+    Given the variables of the first `adapters`, it covers their blocks too.
+    """
     backbone = backbones.describe(reading.backbone, dtype).bind(variables)
-    states = _plain_states(backbone, reading, _input(backbone, reading, images), False)
+    states = _fixed_states(backbone, reading, _input(backbone, reading, images), False, adapters)
     return {key: quantise(state) for key, state in states.items()}
 
 
@@ -129,11 +142,21 @@ def _input(backbone: Backbone, reading: Reading, images: Images) -> Array:
     return resize(x, (reading.size, reading.size)) if reading.size else x
 
 
-def _plain_states(backbone: Backbone, reading: Reading, x: Array, train: bool) -> dict[str, Array]:
-    states = [backbone.embed(x, train)]
+def _adapter(reading: Reading, dtype: DTypeLike, block: int, name: str | None = None) -> Adapter:
+    relative = _EARLY_SHARE if block in reading.early_blocks else 0.0
+    return Adapter(Bottleneck(reading.adapter_width, dtype, relative, parent=None), before=True, name=name)
+
+
+def _fixed_states(
+    backbone: Backbone, reading: Reading, x: Array, train: bool, adapters: Sequence[Any] = ()
+) -> dict[str, Array]:
+    states: list[Any] = [backbone.embed(x, train)]
     for number in range(1, reading.last_plain + 1):
         states.append(backbone.run_block(number, states[-1], train))
-    wanted = {min(block, reading.last_plain) for block in reading.blocks.values()}
+    for number, variables in enumerate(adapters, len(states)):
+        block = functools.partial(backbone.run_block, number, train=train)
+        states.append(_adapter(reading, backbone.dtype, number).apply(variables, block, states[-1]))
+    wanted = {min(block, len(states) - 1) for block in reading.blocks.values()}
     found = {str(number): states[number] for number in sorted(wanted)}
     if reading.last_plain == backbone.depth and (attention := backbone.class_attention(states[-2])) is not None:
         found[_ATTENTION] = attention
