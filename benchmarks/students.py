@@ -1,6 +1,6 @@
 """HPL's student beside its controls and the paper's Table 3, trained in step with each other.
 
-python benchmarks/students.py --teacher runs/large --data DUTS-TR --test DUTS-TE --out students [SETTING=VALUE ...]
+python benchmarks/students.py --teacher large --base MODEL --data DUTS-TR --test DUTS-TE --out DIR [SETTING=VALUE ...]
 
 Each row is `cisod train --config=hpl:taught` with other weights on the terms of its loss. The rows of a seed share
 every batch and the teacher's pass over it, which are most of a run's cost. They start alike, and none affects another.
@@ -24,12 +24,13 @@ from cisod_jax.data.samples import CLEAN, FolderSet
 from cisod_jax.evaluation.scoring import as_grey
 from cisod_jax.io.files import map_threaded
 from cisod_jax.losses.self_masking import self_mask
-from cisod_jax.methods import labelled, networks, run
+from cisod_jax.methods import labelled, run
 from cisod_jax.methods.hpl import stages
 from cisod_jax.methods.hpl.objectives import student_loss
 from cisod_jax.methods.job import Job, as_detector
 from cisod_jax.metrics import bootstrap
 from cisod_jax.metrics.scores import Truth
+from cisod_jax.models.backbones import BACKBONES
 from cisod_jax.models.projections import Projections
 from cisod_jax.runtime import hardware
 from cisod_jax.runtime.start import start_jax
@@ -138,6 +139,7 @@ def main():
     for flag in ("--data", "--test", "--out"):
         add(flag, type=Path, required=True)
     add("--teacher", required=True)
+    add("--base", required=True, help="the model that every row starts from")
     add("--rows", type=int, nargs="+", default=[len(ROWS), 5], help="for each seed, how many of the first rows")
     options = parser.parse_args()
     config, job = run.configure("hpl:taught", options.overrides, Job([str(options.data)], [], options.out))
@@ -146,7 +148,7 @@ def main():
     found, size, cache = labelled.find(config, job)[0], config.data.size, job.sources.cache
     data = labelled.prepare(config, job, found, size)
     clean = labelled.prepare(config, job, found, teacher.input_size, compress=False)
-    sources = networks.weight_sources(network, config.weights)
+    base, backbone = job.open(options.base, config.precision), BACKBONES[network.backbone].hub_id
 
     ((name, pairs),) = job.sources.find([str(options.test)], "test", Wanted()).items()
     test = read_all(
@@ -157,11 +159,11 @@ def main():
     teach, scores, curves = functools.partial(jax.jit(teacher.module.apply), teacher._operands()), {}, {}
     step_of = functools.cache(lambda kind: weighted_step(stage, network, config.priors, kind))
     for config.seed, count in enumerate(options.rows):
-        stage = stages.student_stage(config, job.own, network, data, sources, (teacher, clean))
+        stage = stages.student_stage(config, job.own, network, data, {}, (teacher, clean), base)
         trained, curves[config.seed] = train(stage, dict(list(ROWS.items())[:count]), step_of, teach)
         for number, (name, variables) in enumerate(trained.items()):
             detector = as_detector(network, variables, size)
-            detector.save(options.out / f"seed{config.seed}-row{number}", backbone=sources["backbone"] or None)
+            detector.save(options.out / f"seed{config.seed}-row{number}", backbone=backbone)
             by_level = {level: s_measures(detector, samples) for level, samples in held_out.items()}
             scores[config.seed, name] = {
                 "Held out, clean": by_level.pop(CLEAN),

@@ -3,6 +3,7 @@
     python main.py --config=configs/hpl.py --data DUTS-TR --test DUTS-TE       # the paper's recipe, for a GPU
     python main.py --config=configs/hpl.py:cpu --data DUTS-TR --test DUTS-TE   # for two cores
     python main.py --config=configs/hpl.py:fast --data DUTS-TR --test DUTS-TE  # on DINOv2, for two cores
+    python main.py --config=configs/hpl.py:backgrounds --teacher runs/hpl-fast --data DUTS-TR  # a third stage for that
     python main.py --config=configs/hpl.py:taught --teacher runs/large --data DUTS-TR  # a small student, for a GPU
 
 docs/results.md has costs and scores. docs/sweeps.md has the paper's ablations.
@@ -12,8 +13,8 @@ from ml_collections import ConfigDict
 
 
 def get_config(variant: str = "paper") -> ConfigDict:
-    if variant not in ("paper", "cpu", "fast", "taught"):
-        raise ValueError(f"there is no variant {variant!r}; choose paper, cpu, fast or taught")
+    if variant not in ("paper", "cpu", "fast", "backgrounds", "taught"):
+        raise ValueError(f"there is no variant {variant!r}; choose paper, cpu, fast, backgrounds or taught")
     schedule = {
         "epochs": 100.0,
         "least_steps": 0,  # A floor, for data sets so small that the epochs would pass in a few steps.
@@ -63,7 +64,7 @@ def get_config(variant: str = "paper") -> ConfigDict:
             },
             # The teacher may have a backbone and an input size of its own.
             "teacher": schedule | {"backbone": "", "weights": "auto", "size": 0},
-            "student": schedule | {"start": "weights"},  # Or teacher.
+            "student": schedule | {"start": "weights"},  # Or teacher; or base, the model that --base names.
             "priors": {
                 "enabled": True,  # False gives the control: compressed images and masks alone.
                 "alpha": 0.5,  # The weight of the relation priors.
@@ -83,8 +84,12 @@ def get_config(variant: str = "paper") -> ConfigDict:
     )
     if variant == "cpu":
         _for_two_cores(config)
-    if variant in ("fast", "taught"):
+    if variant in ("fast", "backgrounds", "taught"):
         _on_dinov2(config)
+    if variant in ("backgrounds", "taught"):
+        _on_fresh_samples(config)
+    if variant == "backgrounds":
+        _with_backgrounds(config)
     if variant == "taught":
         _from_a_larger_teacher(config)
     return config
@@ -113,14 +118,22 @@ def _on_dinov2(config: ConfigDict) -> None:
     config.priors.self_masking.probability = 0.0
 
 
-def _from_a_larger_teacher(config: ConfigDict) -> None:
-    """Compression enters at the first layer, so every block has an adapter, and every sample is compressed anew."""
-    config.batch_size, config.model.width = 32, 48
-    config.data.update(cache_features=False, clean_share=0.3, crop=0.75, scale=1.2, colour=0.2, empty_share=0.04)
-    config.data.soft_masks = True
-    config.student.update(epochs=5.0, learning_rate=4e-3, start="weights", adapter_width=96, adapted_blocks=12)
+def _on_fresh_samples(config: ConfigDict) -> None:
+    config.data.update(cache_features=False, clean_share=0.3, crop=0.75, scale=1.2, colour=0.2, soft_masks=True)
     config.priors.update(alpha=0.5, beta=0.5, levels=(3, 4, 5), adaptation_width=256)
     config.priors.self_masking.probability = 0.1
+
+
+def _with_backgrounds(config: ConfigDict) -> None:
+    """It teaches a finished model that there need not be an object, at a rate so low that it keeps what it knows."""
+    config.data.empty_share, config.priors.enabled = 0.08, False
+    config.student.update(epochs=0.351, learning_rate=4e-4)
+
+
+def _from_a_larger_teacher(config: ConfigDict) -> None:
+    """Compression enters at the first layer, so every block has an adapter."""
+    config.batch_size, config.data.empty_share = 32, 0.05
+    config.student.update(start="base", adapted_blocks=12)
 
 
 def shrink_for_demo(config: ConfigDict) -> None:

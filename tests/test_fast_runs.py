@@ -76,6 +76,16 @@ def test_a_student_may_add_adapters_to_its_teacher_but_drop_none(deeper, scenes,
     assert "adapted_blocks is 12 there, 4 here" in said
 
 
+def test_a_student_starts_from_a_base_that_is_not_its_teacher(run, hpl_run, scenes, tmp_path):
+    overrides = {"steps": 1, "batch_size": 4, "data.size": 64, "precision": "float32", "student.learning_rate": 0.0}
+    student = cisod_jax.train(
+        "hpl:taught", data=scenes, teacher=hpl_run, base=run, workdir=tmp_path, overrides=overrides
+    )
+    base = cisod_jax.load(run).variables["params"]
+    assert digest({name: student.variables["params"][name] for name in base}) == digest(base)
+    assert json.loads((tmp_path / "held-out.json").read_text())["s_measure"].keys() == {"base", "student"}
+
+
 def test_a_cache_reaches_past_the_early_adapters(deeper, scenes, tmp_path):
     detector = cisod_jax.load(deeper, precision="float32")
     photos = [detector.prepare(images.read_photo(path)) for path in sorted(scenes.glob("images/*"))[:8]]
@@ -148,6 +158,7 @@ def test_a_model_that_ends_worse_than_its_base_is_called_so(run, scenes, tmp_pat
         (["--config=hpl:fast", "--config.teacher.backbone_learning_rate=1"], "the backbone is frozen"),
         (["--config=usod:fast", "--config.detector.second_backbone=resnet18"], "has one backbone"),
         (["--config=usod:fast", "--config.detector.epochs=0.5"], "would never be refined"),
+        (["--config=hpl:fast", "--base=ready-made"], "pass --config.student.start=base"),
         (["--config=supervised", "--config.data.clean_share=0.2"], "name no compression"),
         (["--config=hpl:fast", "--config.data.other_levels=png9"], "no level 'png9'"),
         (["--config=usod:fast,video", "--base=ready-made"], "may have learned from masks"),

@@ -19,7 +19,8 @@ def run(config: ConfigDict, job: Job) -> Detector:
     teacher_network = teacher.module if teacher else stages.build_teacher(config, job.own)
     needs_teacher = config.priors.enabled or config.student.start == "teacher"
     teacher_size = teacher.input_size if teacher else config.teacher.size or config.data.size
-    check_pair(config, teacher_network, network)
+    base = job.open(job.base, config.precision) if config.student.start == "base" else None
+    check_pair(config, teacher_network, network, base.module if base else None)
     found, tests = labelled.find(config, job)
     data = clean = labelled.prepare(config, job, found, config.data.size)
     if needs_teacher and teacher_size != data.size:
@@ -33,16 +34,17 @@ def run(config: ConfigDict, job: Job) -> Detector:
         settings["weights"] = sources.get("backbone")
         teacher = finish_stage(stage, teacher_network, config, settings, job, size=teacher_size)
 
-    from_weights = config.student.start == "weights"
-    sources = networks.weight_sources(network, config.weights, config.detail_weights) if from_weights else {}
+    start = teacher if config.student.start == "teacher" else base
+    sources = {} if start else networks.weight_sources(network, config.weights, config.detail_weights)
     settings = pick_settings(config, data.sets, "model", "student", "priors", weights=list(sources.values()))
     settings["weights"] = sources.get("backbone")
     settings["teacher_weights"] = digest(teacher.variables) if teacher and needs_teacher else None
-    stage = stages.student_stage(config, job.own, network, data, sources, (teacher, clean) if teacher else None)
+    settings |= {"base": digest(base.variables)} if base else {}
+    stage = stages.student_stage(config, job.own, network, data, sources, (teacher, clean) if teacher else None, start)
     student = finish_stage(stage, network, config, settings, job)
 
     name = "student" if config.priors.enabled else "control"
     detectors = ({"teacher": teacher} if teacher else {}) | {name: student}
-    if teacher and not from_weights and not job.shared:
-        compare_held_out(job, detectors, data.validation)
+    if start and not job.shared:
+        compare_held_out(job, {config.student.start: start, name: student}, data.validation)
     return finish_run(job, detectors, data.training, tests, labelled.protocol(config))

@@ -40,24 +40,25 @@ _RULES: Rules = [
     ("teacher.backbone", optional(BACKBONE)),
     ("teacher.size", optional(IMAGE_SIZE)),
     ("model.reasoning", one_of(REASONING)),
-    ("student.start", one_of(["weights", "teacher"])),
+    ("student.start", one_of(["weights", "teacher", "base"])),
     ("priors.short_range", one_of([*SHORT_RANGE, "none"])),
 ]
 
 
 def check(config: ConfigDict, job: Job) -> None:
-    job.refuse("hpl", "base")
     labelled.check_config(config, _STAGES, _RULES)
+    if job.base is not None and config.student.start != "base":
+        raise InputError("hpl takes no base, unless the student starts from it: pass --config.student.start=base")
     built = {"teacher": stages.build_teacher(config, job.own), "student": stages.build_student(config, job.own)}
     variants = {name: [reading.backbone for reading in network.readings.values()] for name, network in built.items()}
     check_rules(config, [(f"{name}.frozen", parts_of(own)) for name, own in variants.items() if own])
     refuse_idle(job.overridden, _idle(config, job, built))
 
 
-def check_pair(config: ConfigDict, teacher: Network, student: Network) -> None:
+def check_pair(config: ConfigDict, teacher: Network, student: Network, base: Network | None) -> None:
     """To imitate a teacher, the student needs the outputs that the priors compare. To start from one, its layers."""
-    if config.student.start == "teacher":
-        _check_same_layers(teacher, student)
+    if config.student.start != "weights":
+        _check_same_layers(config.student.start, base or teacher, student)
     if not config.priors.enabled:
         return
     if RGB not in teacher.kinds:
@@ -71,15 +72,15 @@ def check_pair(config: ConfigDict, teacher: Network, student: Network) -> None:
             check_rules(config, [("priors.levels", each(one_of(list(outputs["features"]))))])
 
 
-def _check_same_layers(teacher: Network, student: Network) -> None:
+def _check_same_layers(role: str, start: Network, student: Network) -> None:
     """The student may add adapters, since they start at zero, but drop none."""
-    there, here = (registry.describe(network, 0) for network in (teacher, student))
+    there, here = (registry.describe(network, 0) for network in (start, student))
     there, here = ({"architecture": each["architecture"], **each["arguments"]} for each in (there, here))
     free = [] if there.get("adapter_width") else ["adapter_width", "adapted_blocks"]
     if here.get("adapted_blocks", 0) > there.get("adapted_blocks", 0):
         free.append("adapted_blocks")
     refuse_any(
-        "the student cannot start from this teacher; make them alike, or pass --config.student.start=weights",
+        f"the student cannot start from this {role}; make them alike, or pass --config.student.start=weights",
         [
             f"{key} is {value} there, {here[key]} here"
             for key, value in there.items()

@@ -53,10 +53,10 @@ def student_stage(
     data: Data,
     sources: Mapping[str, str],
     teacher: tuple[Detector, Data] | None,
+    start: Detector | None = None,
 ) -> Stage:
     """The paper's target network, trained on compressed images. The `teacher` comes with the data at its size."""
-    from_teacher = teacher and config.student.start == "teacher"
-    given = teacher[0].variables if teacher and from_teacher else networks.pretrained_variables(network, sources)
+    given = start.variables if start else networks.pretrained_variables(network, sources)
     guide, caching = teacher if imitates(config) else None, caches_student(config, own, network)
     stage = labelled.stage("student", config, own, network, data, RANDOM_QP, given, caching=caching, teacher=guide)
     if not guide:
