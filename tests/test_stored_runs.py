@@ -59,3 +59,10 @@ def test_a_fine_tune_keeps_the_length_and_the_rate_that_it_began_with(tmp_path):
     )
     released.adopt_run(config := load_config("finetune"), tmp_path, ())
     assert (config.finetune.least_steps, config.finetune.learning_rate) == (200, 1e-3)
+
+
+def test_a_fine_tune_of_the_first_default_model_goes_on_from_it(scenes, tmp_path, capsys):
+    command = ["--config=finetune", "--config.steps=1", "--config.data.size=64", "--config.precision=float32"]
+    cisod(*command, "--data", scenes, "--workdir", tmp_path, "--base", "ready-made-0.1")
+    cisod(*command, "--data", scenes, "--workdir", tmp_path)
+    assert "finetune: already trained" in capsys.readouterr().out

@@ -8,6 +8,7 @@ from typing import NamedTuple
 Location = str | os.PathLike[str]
 FOLDER = Path(__file__).parent / "models"
 DEFAULT = "ready-made"
+FIRST_DEFAULT = "ready-made-0.1"  # Fine-tuning runs of release 0.1 began from it, and need it to resume.
 REFINER = FOLDER / "refiner"
 
 
@@ -21,6 +22,7 @@ class Entry(NamedTuple):
 _DUTS = "learned from DUTS-TR, which is for research"
 MODELS = {
     DEFAULT: Entry("fast, and robust to compression", 88, "S .917, MAE .026 on DUTS-TE", _DUTS),
+    FIRST_DEFAULT: Entry("the default of release 0.1", 88, "S .917, MAE .026 on DUTS-TE", _DUTS),
     "unsupervised": Entry("learned without any mask or class label", 88, "adaptive F .939, MAE .037 on ECSSD", _DUTS),
 }
 

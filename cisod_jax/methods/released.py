@@ -8,9 +8,11 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from cisod_jax.hub import catalogue
 from cisod_jax.io.guards import leaves
 
 _MARK = "steps"  # Every later config and record has this setting.
+_FIRST_DEFAULT = "ca4507e3bfc35d87"  # The digest of its variables.
 _DATA = {
     "data.flip": True,
     "data.crop": 1.0,
@@ -70,6 +72,14 @@ def adopt_run(config: ConfigDict, workdir: Path, overridden: Collection[str]) ->
                 config.update_from_flattened_dict(
                     {key: value for key, value in own.items() if key in _RETUNED or record.get(key) != value}
                 )
+
+
+def default_base(workdir: Path) -> str | None:
+    """The default model of 0.1, for a fine-tuning run that began from it."""
+    with contextlib.suppress(OSError, ValueError):
+        if ("base", _FIRST_DEFAULT) in leaves(json.loads((workdir / "finetune/config.json").read_bytes())):
+            return str(catalogue.FOLDER / catalogue.FIRST_DEFAULT)
+    return None
 
 
 def comparable(method: str, before: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from ml_collections import ConfigDict
 from cisod_jax.errors import InputError
 from cisod_jax.hub.store import digest
 from cisod_jax.inference.detector import Detector
-from cisod_jax.methods import labelled, networks
+from cisod_jax.methods import labelled, networks, released
 from cisod_jax.methods.checks import NOT_NEGATIVE, check_rules, parts_of, refuse_idle
 from cisod_jax.methods.job import Job, finish_stage, pick_settings
 from cisod_jax.methods.outcome import compare_held_out, finish_run
@@ -31,7 +31,8 @@ def run(config: ConfigDict, job: Job) -> Detector:
     """The stage and its section of the config have the method's name."""
     name, size, level = config.method, config.data.size, labelled.level_of(config)
     is_tuning = job.base is not None or name == "finetune"
-    base = job.open(job.base, config.precision, job.own.network) if is_tuning else None
+    source = released.default_base(job.workdir) if job.base is None else job.base
+    base = job.open(source, config.precision, job.own.network) if is_tuning else None
     network = base.module if base else networks.build(config, config.model, job.own.network)
     _settle_frozen(config, network)
     caching = labelled.caches(config, job.own, name, network, level)
