@@ -12,8 +12,9 @@ from jax.typing import DTypeLike
 from cisod_jax.errors import InputError
 from cisod_jax.runtime import limits
 
-# XLA otherwise builds and times many kernels for every layer, which takes minutes for each program.
-QUICK_GPU_COMPILING = "--xla_gpu_autotune_level=0 --xla_gpu_enable_triton_gemm=false"
+# XLA otherwise builds and checks many kernels for every layer, which takes minutes for each program.
+# Level 0 would time none at all, and leave convolutions with kernels that are tens of times slower.
+QUICK_GPU_COMPILING = "--xla_gpu_autotune_level=1 --xla_gpu_enable_triton_gemm=false"
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
 
 
