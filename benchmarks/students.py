@@ -1,6 +1,6 @@
 """HPL's student beside its controls and the paper's Table 3, trained in step with each other.
 
-python benchmarks/students.py --teacher large --base MODEL --data DUTS-TR --test DUTS-TE --out DIR [SETTING=VALUE ...]
+python benchmarks/students.py --teacher RUN --base MODEL --data DUTS-TR --test DUTS-TE --out DIR [SETTING=VALUE ...]
 
 Each row is `cisod train --config=hpl:taught` with other weights on the terms of its loss. The rows of a seed share
 every batch and the teacher's pass over it, which are most of a run's cost. They start alike, and none affects another.

@@ -125,7 +125,7 @@ def _on_fresh_samples(config: ConfigDict) -> None:
 
 
 def _with_backgrounds(config: ConfigDict) -> None:
-    """It teaches a finished model that there need not be an object, at a rate so low that it keeps what it knows."""
+    """It teaches a finished model that there need not be an object. The model card says what that costs."""
     config.data.empty_share, config.priors.enabled = 0.08, False
     config.student.update(epochs=0.351, learning_rate=4e-4)
 
