@@ -1,10 +1,7 @@
 """Supervised learning: masks in, a model out. Fine-tuning is the same from a finished model."""
 
-from pathlib import Path
-
 from ml_collections import ConfigDict
 
-from cisod_jax.errors import InputError
 from cisod_jax.hub.store import digest
 from cisod_jax.inference.detector import Detector
 from cisod_jax.methods import labelled, networks, released
@@ -21,10 +18,7 @@ def check(config: ConfigDict, job: Job) -> None:
     job.refuse(config.method, "teacher")
     rules = [*networks.MODEL_RULES, ("model.adapter_width model.adapted_blocks", NOT_NEGATIVE)]
     labelled.check_config(config, [config.method], rules if "model" in config else [])
-    if job.base is not None and not isinstance(job.base, Detector):
-        base = Path(job.base).expanduser()
-        if (job.workdir / "model").resolve() in (base.resolve(), (base / "model").resolve()):
-            raise InputError(f"the new model would replace {job.base}; choose another --workdir")
+    job.protect_base()
 
 
 def run(config: ConfigDict, job: Job) -> Detector:
