@@ -114,9 +114,12 @@ def read_all(data, levels):
 
 
 def s_measures(detector, samples):
+    def measure(pair):
+        found, (_, mask, truth) = pair
+        return truth.compare(as_grey(found, mask))[0]["s_measure"]
+
     maps = detector.run((photo for photo, *_ in samples), min(BATCH, len(samples)))
-    pairs = zip(maps, samples, strict=True)
-    return np.array([truth.compare(as_grey(x, mask))[0]["s_measure"] for x, (_, mask, truth) in pairs])
+    return np.array(list(map_threaded(measure, zip(maps, samples, strict=True))))
 
 
 def table(scores):
@@ -140,7 +143,7 @@ def main():
         add(flag, type=Path, required=True)
     add("--teacher", required=True)
     add("--base", required=True, help="the model that every row starts from")
-    add("--rows", type=int, nargs="+", default=[len(ROWS), 5], help="for each seed, how many of the first rows")
+    add("--rows", type=int, nargs="+", default=[5, len(ROWS)], help="for each seed, how many of the first rows")
     options = parser.parse_args()
     config, job = run.configure("hpl:taught", options.overrides, Job([str(options.data)], [], options.out))
     start_jax(config.precision)

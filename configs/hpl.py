@@ -132,8 +132,8 @@ def _with_backgrounds(config: ConfigDict) -> None:
 
 def _from_a_larger_teacher(config: ConfigDict) -> None:
     """Compression enters at the first layer, so every block has an adapter."""
-    config.batch_size, config.data.empty_share = 32, 0.05
-    config.student.update(start="base", adapted_blocks=12)
+    config.batch_size, config.data.empty_share = 32, 0.03
+    config.student.update(epochs=4.0, start="base", adapted_blocks=12)
 
 
 def shrink_for_demo(config: ConfigDict) -> None:
