@@ -88,7 +88,7 @@ def _stage(name, batch_size, precision):
         network = hpl.build_student(config, Own())
         if name == "teacher":
             return hpl.teacher_stage(config, Own(), network, both, none)
-        return hpl.student_stage(config, Own(), network, both, none, (untrained(network), both))
+        return hpl.student_stage(config, Own(), network, both, {}, (untrained(network), both))
     config = load_config("usod", overrides)
     if name == "detector":
         table = np.zeros((IMAGES, SIZE, SIZE), np.uint8)

@@ -162,7 +162,7 @@ def main():
     teach, scores, curves = functools.partial(jax.jit(teacher.module.apply), teacher._operands()), {}, {}
     step_of = functools.cache(lambda kind: weighted_step(stage, network, config.priors, kind))
     for config.seed, count in enumerate(options.rows):
-        stage = stages.student_stage(config, job.own, network, data, {}, (teacher, clean), base)
+        stage = stages.student_stage(config, job.own, network, data, base.variables, (teacher, clean))
         trained, curves[config.seed] = train(stage, dict(list(ROWS.items())[:count]), step_of, teach)
         for number, (name, variables) in enumerate(trained.items()):
             detector = as_detector(network, variables, size)

@@ -67,6 +67,14 @@ def test_an_own_network_trains_resumes_reloads_and_is_scored(normalised, scenes,
     assert cisod_jax.evaluate(scenes, {"mine": reloaded}).rows[0]["images"] == 30
 
 
+def test_a_student_of_an_own_network_starts_from_a_base_of_it(scenes, tmp_path):
+    common = {"data": scenes, "network": Small()}
+    base = cisod_jax.train("supervised", workdir=tmp_path / "base", overrides=TINY | {"steps": 2}, **common)
+    overrides = TINY | {"steps": 1, "priors.enabled": False, "student": {"start": "base", "learning_rate": 0.0}}
+    student = cisod_jax.train("hpl", workdir=tmp_path / "run", base=tmp_path / "base", overrides=overrides, **common)
+    np.testing.assert_equal(jax.device_get(student.variables), jax.device_get(base.variables))
+
+
 def test_an_own_augmentation_feeds_an_own_loss_and_soft_masks_stay_soft(scenes, tmp_path):
     cisod_jax.train(
         "supervised",

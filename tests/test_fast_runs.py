@@ -86,9 +86,9 @@ def test_a_student_starts_from_a_base_that_is_not_its_teacher(run, hpl_run, scen
     assert json.loads((tmp_path / "held-out.json").read_text())["s_measure"].keys() == {"base", "student"}
 
 
-@pytest.mark.parametrize("config", ["finetune", "hpl:taught"])
-def test_no_run_replaces_its_base(config, scenes, tmp_path, refusal):
-    assert "would replace" in refusal(f"--config={config}", "--base", tmp_path, "--data", scenes, "--workdir", tmp_path)
+@pytest.mark.parametrize(("config", "role"), [("finetune", "--base"), ("hpl:taught", "--base"), ("hpl", "--teacher")])
+def test_no_run_replaces_a_model_that_it_was_given(config, role, scenes, tmp_path, refusal):
+    assert "would replace" in refusal(f"--config={config}", role, tmp_path, "--data", scenes, "--workdir", tmp_path)
 
 
 def test_a_cache_reaches_past_the_early_adapters(deeper, scenes, tmp_path):

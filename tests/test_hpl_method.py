@@ -29,7 +29,7 @@ def student(teacher, overrides):
     config = load_config("hpl", {"precision": "float32", "student.frozen": "stem"} | overrides, demo=True)
     hpl.check(config, Job([], [], Path()))
     network = stages.build_student(config, Own())
-    return network, stages.student_stage(config, Own(), network, DATA, {}, (teacher, DATA), teacher)
+    return network, stages.student_stage(config, Own(), network, DATA, teacher.variables, (teacher, DATA))
 
 
 def test_every_ablation_is_a_different_computation(hpl_run):

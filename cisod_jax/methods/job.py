@@ -51,11 +51,12 @@ class Job:
     def open(self, model: Location | Detector | None, precision: str, network: Any = None) -> Detector:
         return model if isinstance(model, Detector) else Detector.load(model, precision, self.backbone, network)
 
-    def protect_base(self) -> None:
-        if self.base is not None and not isinstance(self.base, Detector):
-            base = Path(self.base).expanduser()
-            if (self.workdir / "model").resolve() in (base.resolve(), (base / "model").resolve()):
-                raise InputError(f"the new model would replace {self.base}; choose another --workdir")
+    def protect_models(self) -> None:
+        for model in (self.base, self.teacher):
+            if model is not None and not isinstance(model, Detector):
+                folder = Path(model).expanduser()
+                if (self.workdir / "model").resolve() in (folder.resolve(), (folder / "model").resolve()):
+                    raise InputError(f"the new model would replace {model}; choose another --workdir")
 
     def refuse(self, method: str, *unwanted: str) -> None:
         """Those of teacher, base, network, loss and augment that the method has no use for."""

@@ -19,7 +19,7 @@ def run(config: ConfigDict, job: Job) -> Detector:
     teacher_network = teacher.module if teacher else stages.build_teacher(config, job.own)
     needs_teacher = config.priors.enabled or config.student.start == "teacher"
     teacher_size = teacher.input_size if teacher else config.teacher.size or config.data.size
-    base = job.open(job.base, config.precision) if config.student.start == "base" else None
+    base = job.open(job.base, config.precision, job.own.network) if config.student.start == "base" else None
     check_pair(config, teacher_network, network, base.module if base else None)
     found, tests = labelled.find(config, job)
     data = clean = labelled.prepare(config, job, found, config.data.size)
@@ -40,7 +40,8 @@ def run(config: ConfigDict, job: Job) -> Detector:
     settings["weights"] = sources.get("backbone")
     settings["teacher_weights"] = digest(teacher.variables) if teacher and needs_teacher else None
     settings |= {"base": digest(base.variables)} if base else {}
-    stage = stages.student_stage(config, job.own, network, data, sources, (teacher, clean) if teacher else None, start)
+    given = start.variables if start else networks.pretrained_variables(network, sources)
+    stage = stages.student_stage(config, job.own, network, data, given, (teacher, clean) if teacher else None)
     student = finish_stage(stage, network, config, settings, job)
 
     name = "student" if config.priors.enabled else "control"

@@ -51,12 +51,13 @@ def student_stage(
     own: Own,
     network: Network,
     data: Data,
-    sources: Mapping[str, str],
+    given: Variables,
     teacher: tuple[Detector, Data] | None,
-    start: Detector | None = None,
 ) -> Stage:
-    """The paper's target network, trained on compressed images. The `teacher` comes with the data at its size."""
-    given = start.variables if start else networks.pretrained_variables(network, sources)
+    """The paper's target network, trained on compressed images from the `given` submodules.
+
+    The `teacher` comes with the data at its size.
+    """
     guide, caching = teacher if imitates(config) else None, caches_student(config, own, network)
     stage = labelled.stage("student", config, own, network, data, RANDOM_QP, given, caching=caching, teacher=guide)
     if not guide:
