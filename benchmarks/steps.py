@@ -77,7 +77,7 @@ def _stage(name, batch_size, precision):
         return Detector(network, networks.fresh_variables(network, 0, {}, SIZE), SIZE)
 
     overrides = {"batch_size": batch_size, "precision": precision, "data.size": SIZE}
-    data, none = SimpleNamespace(names=[""] * IMAGES, levels=()), {"backbone": ""}
+    data = SimpleNamespace(names=[""] * IMAGES, levels=())
     both = Data(data, data, [], None, SIZE)
     if name == "adapted":
         config = load_config("supervised", overrides)
@@ -87,7 +87,7 @@ def _stage(name, batch_size, precision):
         config = load_config("hpl", overrides)
         network = hpl.build_student(config, Own())
         if name == "teacher":
-            return hpl.teacher_stage(config, Own(), network, both, none)
+            return hpl.teacher_stage(config, Own(), network, both, {})
         return hpl.student_stage(config, Own(), network, both, {}, (untrained(network), both))
     config = load_config("usod", overrides)
     if name == "detector":

@@ -86,7 +86,10 @@ def test_a_student_starts_from_a_base_that_is_not_its_teacher(run, hpl_run, scen
     assert json.loads((tmp_path / "held-out.json").read_text())["s_measure"].keys() == {"base", "student"}
 
 
-@pytest.mark.parametrize(("config", "role"), [("finetune", "--base"), ("hpl:taught", "--base"), ("hpl", "--teacher")])
+@pytest.mark.parametrize(
+    ("config", "role"),
+    [*((name, "--base") for name in ("finetune", "hpl:taught", "refiner", "usod:video")), ("hpl", "--teacher")],
+)
 def test_no_run_replaces_a_model_that_it_was_given(config, role, scenes, tmp_path, refusal):
     assert "would replace" in refusal(f"--config={config}", role, tmp_path, "--data", scenes, "--workdir", tmp_path)
 

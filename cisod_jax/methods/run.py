@@ -55,6 +55,7 @@ def train(
 def configure(name: str, overrides: Overrides, job: Job) -> tuple[ConfigDict, Job]:
     """The job gains the values that the config file names, unless it has its own."""
     config = load_config(name, overrides, demo=not job.data)
+    job.protect_models()
     own = {key: config.get(key) if value is None else value for key, value in vars(job.own).items()}
     return config, dataclasses.replace(job, own=Own(**own), overridden=list(as_texts(overrides)))
 

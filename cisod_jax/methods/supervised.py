@@ -18,7 +18,6 @@ def check(config: ConfigDict, job: Job) -> None:
     job.refuse(config.method, "teacher")
     rules = [*networks.MODEL_RULES, ("model.adapter_width model.adapted_blocks", NOT_NEGATIVE)]
     labelled.check_config(config, [config.method], rules if "model" in config else [])
-    job.protect_models()
 
 
 def run(config: ConfigDict, job: Job) -> Detector:

@@ -30,7 +30,8 @@ def run(config: ConfigDict, job: Job) -> Detector:
         weights = config.teacher.weights if config.teacher.backbone else config.weights
         sources = networks.weight_sources(teacher_network, weights, config.detail_weights)
         settings = pick_settings(config, data.sets, "model", "teacher", weights=list(sources.values()))
-        stage = stages.teacher_stage(config, job.own, teacher_network, clean, sources)
+        given = networks.pretrained_variables(teacher_network, sources)
+        stage = stages.teacher_stage(config, job.own, teacher_network, clean, given)
         settings["weights"] = sources.get("backbone")
         teacher = finish_stage(stage, teacher_network, config, settings, job, size=teacher_size)
 

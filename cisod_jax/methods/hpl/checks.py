@@ -49,7 +49,6 @@ def check(config: ConfigDict, job: Job) -> None:
     labelled.check_config(config, _STAGES, _RULES)
     if job.base is not None and config.student.start != "base":
         raise InputError("hpl takes no base, unless the student starts from it: pass --config.student.start=base")
-    job.protect_models()
     built = {"teacher": stages.build_teacher(config, job.own), "student": stages.build_student(config, job.own)}
     variants = {name: [reading.backbone for reading in network.readings.values()] for name, network in built.items()}
     check_rules(config, [(f"{name}.frozen", parts_of(own)) for name, own in variants.items() if own])

@@ -1,7 +1,6 @@
 """The two stages of hybrid prior learning, from a config and data."""
 
 import dataclasses
-from collections.abc import Mapping
 
 import jax
 import jax.numpy as jnp
@@ -39,9 +38,8 @@ def caches_student(config: ConfigDict, own: Own, network: Network) -> bool:
     return labelled.caches(config, own, "student", network, RANDOM_QP) and not is_masked
 
 
-def teacher_stage(config: ConfigDict, own: Own, network: Network, data: Data, sources: Mapping[str, str]) -> Stage:
-    """The paper's hybrid prior generator, trained on clean images."""
-    given = networks.pretrained_variables(network, sources)
+def teacher_stage(config: ConfigDict, own: Own, network: Network, data: Data, given: Variables) -> Stage:
+    """The paper's hybrid prior generator, trained on clean images from the `given` submodules."""
     caching = labelled.caches(config, own, "teacher", network, CLEAN)
     return labelled.stage("teacher", config, own, network, data, CLEAN, given, caching=caching)
 
