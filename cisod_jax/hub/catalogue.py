@@ -21,7 +21,7 @@ class Entry(NamedTuple):
 
 _DUTS = "learned from DUTS-TR, which is for research"
 MODELS = {
-    DEFAULT: Entry("fast, and robust to compression", 88, "S .919, MAE .025 on a tenth of DUTS-TE", _DUTS),
+    DEFAULT: Entry("fast, and robust to compression", 88, "S .917, MAE .026 on DUTS-TE", _DUTS),
     FIRST_DEFAULT: Entry("the default of release 0.1", 88, "S .917, MAE .026 on DUTS-TE", _DUTS),
     "unsupervised": Entry("learned without any mask or class label", 88, "adaptive F .939, MAE .037 on ECSSD", _DUTS),
 }
