@@ -86,6 +86,22 @@ def test_a_student_starts_from_a_base_that_is_not_its_teacher(run, hpl_run, scen
     assert json.loads((tmp_path / "held-out.json").read_text())["s_measure"].keys() == {"base", "student"}
 
 
+def test_the_stage_on_backgrounds_lowers_the_maps_of_object_free_images(run, scenes, tmp_path):
+    settings = ["--config.steps=12", "--config.student.learning_rate=4e-3", "--config.data.empty_share=1.0"]
+    cisod("--config=hpl:backgrounds", *TINY, *settings, "--teacher", run, "--data", scenes, "--workdir", tmp_path)
+    noise = np.random.default_rng(0).integers(256, size=(2, 64, 64, 3), dtype=np.uint8)
+    before, after = (cisod_jax.load(x, precision="float32").run_batch(noise).mean() for x in (run, tmp_path))
+    assert after < before / 2
+
+
+def test_the_quick_recipe_trains_a_decoder_on_some_of_the_images(scenes, tmp_path, capsys):
+    settings = [*short(supervised=40), "--config.data.most_images=16"]
+    cisod("--config=supervised:quick", *TINY, *settings, "--data", scenes, "--workdir", tmp_path)
+    assert "Images: 16 for training, 3 held out" in capsys.readouterr().out
+    assert not any(name.startswith("adapter") for name in cisod_jax.load(tmp_path).variables["params"])
+    assert logged(tmp_path / "supervised", "validation/clean/s_measure")[-1][1] > 0.7
+
+
 @pytest.mark.parametrize(
     ("config", "role"),
     [*((name, "--base") for name in ("finetune", "hpl:taught", "refiner", "usod:video")), ("hpl", "--teacher")],
